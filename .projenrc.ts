@@ -1,0 +1,113 @@
+import { awscdk, javascript, typescript } from 'projen';
+
+const CDK_FLOOR = '2.257.0';
+// Later releases need Node 22, and the Auto Scaling client stops here.
+const SDK = '3.1178.0';
+const SDK_CLIENTS = ['auto-scaling', 'cloudformation', 'cloudwatch', 'dynamodb', 'ec2', 'ecs', 'iam', 'lambda', 'sfn', 'ssm'];
+const CODE = ['src', 'lambda', 'cli', 'test', 'bench', 'examples', 'scripts', '.projenrc.ts'];
+
+const project = new awscdk.AwsCdkConstructLibrary({
+  name: 'cdk-scale-in',
+  description: 'Termination policies, lifecycle hooks and work leases for EC2 Auto Scaling: scale-in that never kills work and never stalls in silence.',
+  keywords: ['aws', 'autoscaling', 'ec2', 'termination-policy', 'lifecycle-hook', 'drain'],
+  author: 'cdk-scale-in',
+  authorAddress: 'https://example.com/cdk-scale-in',
+  authorOrganization: true,
+  repositoryUrl: 'https://example.com/cdk-scale-in.git',
+  defaultReleaseBranch: 'main',
+
+  cdkVersion: CDK_FLOOR,
+  constructsVersion: '10.5.1',
+  jsiiVersion: '~6.0.0',
+  typescriptVersion: '~6.0.0',
+  projenVersion: '0.104.9',
+  projenrcTs: true,
+  runner: typescript.TypeScriptRunner.tsx(),
+  packageManager: javascript.NodePackageManager.NPM,
+  workflowNodeVersion: '22',
+
+  bin: { 'cdk-scale-in': 'assets/cli/index.js' },
+  autoDetectBin: false,
+  npmProvenance: true,
+  npmAccess: javascript.NpmAccess.PUBLIC,
+  npmTrustedPublishing: true,
+  publishToPypi: { distName: 'cdk-scale-in', module: 'cdk_scale_in', trustedPublishing: true },
+
+  lambdaAutoDiscover: false,
+  lambdaExtensionAutoDiscover: false,
+  edgeLambdaAutoDiscover: false,
+  integrationTestAutoDiscover: false,
+  sampleCode: false,
+  depsUpgrade: false,
+  pullRequestTemplate: false,
+  githubOptions: { mergify: false, pullRequestLint: false },
+  // Both have a configuration file of their own: projen's tasks rewrite snapshots and sources where they should fail.
+  jest: false,
+  eslint: false,
+
+  devDeps: [
+    ...SDK_CLIENTS.map((name) => `@aws-sdk/client-${name}@${SDK}`),
+    '@aws-lambda-powertools/metrics',
+    '@aws-sdk/credential-provider-env',
+    '@aws-sdk/credential-provider-node',
+    '@aws-sdk/xml-builder',
+    '@smithy/core',
+    '@smithy/node-http-handler',
+    '@smithy/signature-v4',
+    '@smithy/types',
+    '@eslint/js@^9',
+    '@stylistic/eslint-plugin',
+    '@swc/core',
+    '@swc/jest',
+    '@types/aws-lambda',
+    '@types/jest',
+    'asl-validator',
+    'aws-cdk',
+    'cdk-nag',
+    'commander@^14',
+    'csv-parse',
+    'dynalite',
+    'esbuild@^0.28',
+    'eslint@^9',
+    'fast-check',
+    'jest@^30',
+    'p-map',
+    'p-retry@^7',
+    'shlex',
+    'tsx',
+    'typescript-eslint',
+    'yaml',
+    'zod',
+  ],
+  gitignore: ['/assets/', 'cdk.out/', '/.ci/tools/', '__pycache__/', '.pytest_cache/'],
+});
+
+project.npmrc.addConfig('omit-lockfile-registry-resolved', 'true');
+project.addDevDeps('jsii-rosetta@6.0.17', 'jsii-pacmak@~1.142.0', '@types/node@^22');
+
+const bundle = project.addTask('bundle', { description: 'Bundle the handlers and the CLI into assets/', exec: 'tsx scripts/bundle.ts' });
+project.preCompileTask.spawn(bundle);
+project.compileTask.reset('jsii --fail-on-warnings');
+
+// An install from a git URL has to build lib/ and assets/ itself.
+project.setScript('prepare', 'npm run bundle && npm run compile');
+project.packageTask.reset();
+project.packageTask.spawn(project.tasks.tryFind('package:js')!);
+project.npmignore!.exclude('/lambda/', '/cli/', '/bench/', '/scripts/', '/examples/', '/integ/', '/.ci/', '/*.config.*', '/tsconfig*.json');
+project.npmignore!.include('/assets/');
+
+project.addTask('start', { description: 'Run the demo against the loopback stand-in', steps: [{ spawn: 'bundle' }, { exec: 'tsx --tsconfig tsconfig.check.json examples/demo/index.ts' }] });
+project.addTask('bench', { description: 'Run the benchmarks', steps: [{ spawn: 'bundle' }, { exec: 'tsx --tsconfig tsconfig.check.json bench/index.ts', receiveArgs: true }] });
+project.addTask('test:tools', {
+  description: 'Run the tests that need programs other than Node',
+  steps: [{ spawn: 'bundle' }, { exec: 'jest --ci --selectProjects tools', receiveArgs: true }],
+});
+
+project.testTask.reset();
+project.testTask.spawn(bundle);
+project.testTask.exec('jest --ci --selectProjects node', { receiveArgs: true });
+
+project.addTask('eslint', { description: 'Lint all code', exec: `eslint --max-warnings 0 --no-error-on-unmatched-pattern ${CODE.join(' ')}` });
+project.addTask('typecheck', { description: 'Type-check everything but the tests', exec: 'tsc -p tsconfig.check.json' });
+
+project.synth();

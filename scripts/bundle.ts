@@ -1,0 +1,55 @@
+/**
+ * Bundles each `lambda/NAME.ts` into `assets/NAME/index.js`, and `cli/index.ts` into `assets/cli/index.js`.
+ *
+ * A module of ours that is loaded with `import()` becomes a file of its own beside the entry, because Node has to
+ * read and scan all of a file before it runs any of it. Such files share no module state with one another.
+ */
+import * as fs from 'node:fs';
+import * as path from 'node:path';
+import { build, type Plugin } from 'esbuild';
+
+const root = path.join(__dirname, '..');
+const assets = path.join(root, 'assets');
+
+async function bundle(entry: string, outdir: string): Promise<void> {
+  const files = new Map([[entry, 'index.js']]);
+  const lazyFiles: Plugin = {
+    name: 'lazy-files',
+    setup: (plugin) => plugin.onResolve({ filter: /^\./ }, async ({ kind, importer, path: target, resolveDir }) => {
+      if (kind !== 'dynamic-import' || path.relative(root, importer).startsWith('..') || importer.includes('node_modules')) return undefined;
+      const source = (await plugin.resolve(target, { kind: 'import-statement', resolveDir })).path;
+      files.set(source, path.relative(root, source).split(path.sep).slice(1).join('-').replace(/\.ts$/, '.js'));
+      return { path: `./${files.get(source)}`, external: true };
+    }),
+  };
+  for (const [source, name] of files) {
+    await build({
+      absWorkingDir: root,
+      entryPoints: [source],
+      outfile: path.join(outdir, name),
+      bundle: true,
+      minify: true,
+      platform: 'node',
+      target: 'node20',
+      // ES modules can be tree-shaken, and require() skips the start-up of Node's module loader.
+      mainFields: ['module', 'main'],
+      conditions: ['module'],
+      supported: { 'dynamic-import': false },
+      legalComments: 'none',
+      logLevel: 'warning',
+      plugins: [lazyFiles],
+    });
+  }
+}
+
+async function main(): Promise<void> {
+  fs.rmSync(assets, { recursive: true, force: true });
+  const entries = fs.readdirSync(path.join(root, 'lambda'))
+    .filter((file) => file.endsWith('.ts'))
+    .map((file) => [path.join('lambda', file), path.basename(file, '.ts')])
+    .concat([[path.join('cli', 'index.ts'), 'cli']])
+    .filter(([entry]) => fs.existsSync(path.join(root, entry)));
+  await Promise.all(entries.map(([entry, name]) => bundle(path.join(root, entry), path.join(assets, name))));
+}
+
+void main();
