@@ -1,0 +1,54 @@
+/** Names that constructs, handlers and the CLI have to agree on. */
+
+/** The one environment variable that holds a handler's settings, as JSON. */
+export const SETTINGS_VARIABLE = 'SCALE_IN_SETTINGS';
+
+export const METRIC_NAMESPACE = 'CdkScaleIn';
+export const GROUP_DIMENSION = 'AutoScalingGroupName';
+export const HOOK_DIMENSION = 'LifecycleHookName';
+
+/** Emitted on every call of the policy function, with the group dimension alone. */
+export const POLICY_METRICS = {
+  /** Capacity that Auto Scaling asked for. */
+  asked: 'Asked',
+  /** Instances in the answer. */
+  returned: 'Returned',
+  /** Candidates held by a protection. */
+  heldByProtection: 'HeldByProtection',
+  /** Candidates held because a fact that protects could not be read. */
+  heldByUnavailableFact: 'HeldByUnavailableFact',
+  /** Candidates that would have gone but for `maxTerminating`. */
+  heldByBudget: 'HeldByBudget',
+  /** Candidates whose protections were not read, because the answer did not need them or the call ran out. */
+  notExamined: 'NotExamined',
+  /** Facts, for protections and preferences alike, whose source failed or was too slow. */
+  unavailableFacts: 'UnavailableFacts',
+  /** 1 if capacity was asked for and the answer is empty, else 0. */
+  blocked: 'Blocked',
+  /** The same, for an instance refresh alone. */
+  refreshBlocked: 'RefreshBlocked',
+  /** Milliseconds to the answer, a cold start included. */
+  timeUsed: 'TimeUsed',
+} as const;
+
+/** Emitted once per lifecycle action when it ends, with the group and hook dimensions. */
+export const HOOK_METRICS = {
+  /** Seconds from the start of the action to its end. */
+  duration: 'HookDuration',
+  /** 1 if the result was `CONTINUE`, else 0. */
+  continued: 'HookContinued',
+  /** 1 if the result was `ABANDON`, else 0. */
+  abandoned: 'HookAbandoned',
+  /** 1 if time ran out before the steps were done, else 0. */
+  timedOut: 'HookTimedOut',
+  /** Steps that failed. */
+  failedSteps: 'HookFailedSteps',
+} as const;
+
+/** The `record` field of the log lines that saved queries look for. */
+export const LOG_RECORDS = { decision: 'decision', hook: 'hook' } as const;
+
+/** Auto Scaling hangs up on a policy function after this long. */
+export const CALLER_TIMEOUT_MS = 2000;
+/** The policy function answers within this long. */
+export const ANSWER_WITHIN_MS = 1500;

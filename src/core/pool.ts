@@ -1,0 +1,111 @@
+import type { Hold } from './protections';
+import { byPreference, byPreferenceThenId, type Ranked } from './ranking';
+import type { Candidate } from './request';
+
+export interface Entry extends Candidate, Ranked {
+  readonly offered: boolean;
+  readonly weight: number;
+  readonly hold: Hold | undefined;
+}
+
+const weightOf = (entries: readonly Entry[]) => entries.reduce((sum, entry) => sum + entry.weight, 0);
+
+/** The instances of one zone and purchase option, and those of them taken so far. */
+export class Pool {
+  public asked = 0;
+  public readonly taken: Entry[] = [];
+  private readonly held: Entry[] = [];
+  /** Eligible and not yet looked at, best last. Sorted on first use, since most pools of a large fleet give nothing. */
+  private queue: Entry[] = [];
+  private sorted = false;
+  /** Eligible, but too heavy for the room that was left; best first. */
+  private passedOver: Entry[] = [];
+
+  constructor(public readonly zone: string, public readonly market: string) {}
+
+  public add(entry: Entry): void {
+    (entry.hold ? this.held : this.queue).push(entry);
+  }
+
+  /** How many are eligible and not yet taken. */
+  public get left(): number {
+    return this.queue.length + this.passedOver.length;
+  }
+
+  /** The best that fits in `room`. Room must not grow from one call to the next unless `rewind` comes between. */
+  public take(room: number): Entry | undefined {
+    if (!this.sorted) this.queue.sort((a, b) => byPreferenceThenId(b, a));
+    this.sorted = true;
+    for (let entry = this.queue.pop(); entry; entry = this.queue.pop()) {
+      (entry.weight <= room ? this.taken : this.passedOver).push(entry);
+      if (entry.weight <= room) return entry;
+    }
+    return undefined;
+  }
+
+  public rewind(): void {
+    this.queue = this.queue.concat(this.passedOver.reverse());
+    this.passedOver = [];
+  }
+
+  /** Takes the best that fit in what was asked of this pool, or the single best if none does. */
+  public fill(): void {
+    let room = this.asked;
+    while (room > 0) room -= this.take(room)?.weight ?? room;
+    this.rewind();
+    if (this.asked > 0 && this.taken.length === 0) this.take(Infinity);
+  }
+
+  /** After `fill`: what was asked and this pool has not got. An instance that is only in doubt keeps its share at home. */
+  public get shortfall(): number {
+    const inDoubt = this.held.filter((entry) => entry.hold?.verdict !== 'protected');
+    return Math.max(0, this.asked - weightOf(this.taken) - weightOf(this.queue) - weightOf(inDoubt));
+  }
+
+  /** Those taken that go whatever the tie-break. */
+  public get certain(): Entry[] {
+    const next = this.queue[this.queue.length - 1];
+    return next ? this.taken.filter((entry) => byPreference(entry, next) < 0) : this.taken;
+  }
+
+  public get tiedForBest(): Entry[] {
+    const [best] = this.taken;
+    return best ? this.taken.concat(this.queue.filter((entry) => byPreference(entry, best) === 0).reverse()) : [];
+  }
+
+  public get unread(): Entry[] {
+    return this.held.filter((entry) => entry.hold?.unread);
+  }
+
+  /** The unread that, if eligible, would change what this pool gives to its own quota. */
+  public contenders(order: typeof byPreference): Entry[] {
+    if (this.asked === 0) return [];
+    if (weightOf(this.taken) < this.asked) return this.unread;
+    const worst = this.taken.reduce((a, b) => (order(a, b) > 0 ? a : b));
+    return this.unread.filter((entry) => order(entry, worst) <= 0);
+  }
+}
+
+/** Pools by zone and purchase option, made on demand. */
+export class Pools {
+  private readonly byMarket = new Map<string, Map<string, Pool>>();
+
+  public of({ zone, market }: Pick<Candidate, 'zone' | 'market'>): Pool {
+    if (!this.byMarket.has(market)) this.byMarket.set(market, new Map());
+    const byZone = this.byMarket.get(market)!;
+    if (!byZone.has(zone)) byZone.set(zone, new Pool(zone, market));
+    return byZone.get(zone)!;
+  }
+
+  public get markets(): string[] {
+    return [...this.byMarket.keys()];
+  }
+
+  public in(market: string): Pool[] {
+    return [...this.byMarket.get(market)?.values() ?? []];
+  }
+
+  public get all(): Pool[] {
+    return this.markets.flatMap((market) => this.in(market));
+  }
+}
