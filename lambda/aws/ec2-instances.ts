@@ -1,0 +1,85 @@
+import { defaultEndpointResolver } from '@aws-sdk/client-ec2/dist-es/endpoint/endpointResolver';
+import type { Tags } from '../../src/core/tags';
+import { chunks, type ReadContext } from '../sources/source';
+import { itemsOf, queryProtocol, type XmlList } from './query-protocol';
+
+export interface Instance {
+  readonly launchTime: number;
+  /** `pending`, `running`, `stopped` and so on. */
+  readonly state: string;
+  /** Absent for On-Demand. */
+  readonly lifecycle?: string;
+  readonly privateAddress?: string;
+  readonly tags: Tags;
+}
+
+interface InstanceXml {
+  instanceId: string;
+  launchTime: string;
+  instanceState?: { name: string };
+  instanceLifecycle?: string;
+  privateIpAddress?: string;
+  ipv6Address?: string;
+  tagSet: XmlList<'item', { key: string; value?: string }>;
+}
+
+interface Page {
+  reservationSet: XmlList<'item', { instancesSet: XmlList<'item', InstanceXml> }>;
+  nextToken?: string;
+}
+
+const ec2 = queryProtocol({ signingName: 'ec2', version: '2016-11-15', resolveEndpoint: defaultEndpointResolver });
+
+const IDS_PER_REQUEST = 200;
+/** The account's bucket holds 100 describe calls and gains 20 a second; the user's own tools need it too. */
+const REQUESTS_PER_CALL = 40;
+
+type Batch = Promise<ReadonlyMap<string, Instance>>;
+
+/** A filter, because one unknown id in `InstanceIds` would fail the whole request. */
+async function describe(ids: readonly string[], { send }: ReadContext): Batch {
+  const filter = { 'Filter.1.Name': 'instance-id', ...Object.fromEntries(ids.map((id, n) => [`Filter.1.Value.${n + 1}`, id])) };
+  const found = new Map<string, Instance>();
+  let NextToken: string | undefined;
+  do {
+    const page = await send(ec2<Page>('DescribeInstances', { ...filter, MaxResults: '1000', NextToken }));
+    for (const xml of itemsOf(page.reservationSet, 'item').flatMap(({ instancesSet }) => itemsOf(instancesSet, 'item'))) {
+      found.set(xml.instanceId, {
+        launchTime: Date.parse(xml.launchTime),
+        state: xml.instanceState?.name ?? '',
+        lifecycle: xml.instanceLifecycle || undefined,
+        privateAddress: xml.privateIpAddress || xml.ipv6Address || undefined,
+        tags: itemsOf(xml.tagSet, 'item').map(({ key, value = '' }) => ({ key, value })),
+      });
+    }
+    NextToken = page.nextToken || undefined;
+  } while (NextToken);
+  return found;
+}
+
+/**
+ * Visits each id as its batch arrives, with no instance if EC2 does not know it. An id is described once a call, whoever asks.
+ * Ids in a batch that fails are not visited; those past the call's share of the rate limit are skipped.
+ */
+export async function visitInstances(
+  { ids, skip }: { readonly ids: readonly string[]; skip(ids: readonly string[]): void },
+  context: ReadContext,
+  visit: (id: string, instance: Instance | undefined) => void,
+): Promise<void> {
+  const state = context.call.get('ec2', () => ({ batchOf: new Map<string, Batch>(), requests: 0 }));
+  for (const batch of chunks(ids.filter((id) => !state.batchOf.has(id)), IDS_PER_REQUEST)) {
+    if (state.requests++ >= REQUESTS_PER_CALL) {
+      skip(batch);
+    } else {
+      const described = describe(batch, context);
+      for (const id of batch) state.batchOf.set(id, described);
+    }
+  }
+
+  const waiting = new Map<Batch, string[]>();
+  for (const id of ids) {
+    const batch = state.batchOf.get(id);
+    if (batch) (waiting.get(batch) ?? waiting.set(batch, []).get(batch)!).push(id);
+  }
+  await Promise.all([...waiting].map(([batch, its]) => batch.then((found) => its.forEach((id) => visit(id, found.get(id))), context.failed)));
+}

@@ -1,0 +1,14 @@
+import { fromEnv } from '@aws-sdk/credential-provider-env';
+import type { AwsConfig } from './light-client';
+
+/** What Lambda puts in a function's environment, and the SDK's variables for endpoints. */
+export function configFromEnvironment(): AwsConfig {
+  const { AWS_REGION = '', AWS_ENDPOINT_URL, AWS_USE_FIPS_ENDPOINT, AWS_USE_DUALSTACK_ENDPOINT } = process.env;
+  return {
+    region: AWS_REGION,
+    credentials: fromEnv(),
+    endpoint: AWS_ENDPOINT_URL,
+    useFips: AWS_USE_FIPS_ENDPOINT === 'true',
+    useDualStack: AWS_USE_DUALSTACK_ENDPOINT === 'true',
+  };
+}

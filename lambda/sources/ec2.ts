@@ -1,0 +1,20 @@
+import type { AgeSettings, Fact, HoldSettings, SpotSettings, TagSettings } from '../../src/core/signal-settings';
+import { holdFact, tagFact } from '../../src/core/tags';
+import { visitInstances, type Instance } from '../aws/ec2-instances';
+import type { Source } from './source';
+
+type Settings = AgeSettings | TagSettings | HoldSettings | SpotSettings;
+
+function factOf(settings: Settings, { launchTime, tags, lifecycle }: Instance, now: number): Fact {
+  switch (settings.kind) {
+    case 'age': return Number.isNaN(launchTime) ? 'missing' : (now - launchTime) / 1000;
+    case 'tag': return tagFact(settings, tags);
+    case 'hold': return holdFact(settings, tags, now);
+    case 'spot': return lifecycle === undefined ? 0 : lifecycle === 'spot' ? 1 : 'missing';
+  }
+}
+
+/** EC2 is eventually consistent, so an instance that it does not know has no value, rather than no tags. */
+export const read: Source<Settings> = (settings, reading, context) => visitInstances(reading, context, (id, instance) => {
+  reading.put(id, instance ? factOf(settings, instance, context.now) : 'missing');
+});

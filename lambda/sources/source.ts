@@ -1,0 +1,47 @@
+import type { Fact, SignalSettings } from '../../src/core/signal-settings';
+import type { Send } from '../aws/light-client';
+
+/** Holds a source's state under a name, since bundle files share no module state. */
+export class Store {
+  private readonly values = new Map<string, unknown>();
+
+  public get<Value>(name: string, create: () => Value): Value {
+    if (!this.values.has(name)) this.values.set(name, create());
+    return this.values.get(name) as Value;
+  }
+}
+
+export interface ReadContext {
+  readonly groupName: string;
+  /** Absent under a lifecycle hook. */
+  readonly cause?: string;
+  /** The start of the call, in milliseconds since the epoch. A source reads no other date. */
+  readonly now: number;
+  readonly send: Send;
+  /** Fires when the call is over. `send` obeys it; anything else that a source opens must too. */
+  readonly abortSignal: AbortSignal;
+  /** Lasts for one call: for what several signals, or several waves of one signal, have in common. */
+  readonly call: Store;
+  /** Lasts while the function is warm. What a source keeps here must not grow with the number of calls. */
+  readonly warm: Store;
+  /** Notes, for the log, a failure that spoils only some facts. */
+  failed(error: unknown): void;
+}
+
+export interface Reading {
+  /** Most urgent first. */
+  readonly ids: readonly string[];
+  /** Whether the facts can hold an instance, and not only rank it. */
+  readonly protects: boolean;
+  /** Gives a fact as soon as it is known, so that it counts even if time runs out. Ids that get none are unavailable. */
+  put(id: string, fact: Fact): void;
+  /** Leaves ids for a later call, to spare a rate limit. They are "not examined", which is no failure. */
+  skip(ids: readonly string[]): void;
+}
+
+/** Reads one signal. May be called several times in one call, with other ids. Each adapter in this folder exports one as `read`. */
+export type Source<Settings extends SignalSettings> = (settings: Settings, reading: Reading, context: ReadContext) => Promise<void>;
+
+export function chunks<Item>(items: readonly Item[], size: number): Item[][] {
+  return Array.from({ length: Math.ceil(items.length / size) }, (_, n) => items.slice(n * size, (n + 1) * size));
+}

@@ -1,0 +1,1 @@
+export { HookStep } from './hook-step';

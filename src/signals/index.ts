@@ -1,0 +1,3 @@
+export type { TagSignalOptions } from './instance';
+export type { MetricSignalOptions, MetricSignalProps } from './metric';
+export { Signal } from './signal';

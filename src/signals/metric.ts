@@ -1,0 +1,100 @@
+import { Token, type Duration } from 'aws-cdk-lib';
+import type { MetricSettings } from '../core/signal-settings';
+import { EVERYTHING } from '../private/bundled-function';
+import { checkNumber, checkText, fail } from '../private/errors';
+import type { SignalHost } from '../private/signal-host';
+
+/** How to read a CloudWatch metric. */
+export interface MetricSignalOptions {
+  /**
+   * The statistic over each period, such as `Average`, `Maximum` or `p90`.
+   *
+   * @default "Average"
+   */
+  readonly statistic?: string;
+
+  /**
+   * The length of a datapoint: 1, 5, 10, 20 or 30 seconds, or whole minutes. The newest of the last three counts.
+   *
+   * @default Duration.minutes(5), which suits EC2's basic monitoring
+   */
+  readonly period?: Duration;
+
+  /**
+   * The value of an instance that has no datapoint.
+   *
+   * @default - it has no value, so a protection holds it and a preference ranks it last
+   */
+  readonly ifMissing?: number;
+}
+
+/** A CloudWatch metric that each instance has. */
+export interface MetricSignalProps extends MetricSignalOptions {
+  /** The metric's namespace, such as `CWAgent`. */
+  readonly metricNamespace: string;
+
+  /** The metric's name, such as `mem_used_percent`. */
+  readonly metricName: string;
+
+  /**
+   * The dimension that holds the instance id.
+   *
+   * @default "InstanceId"
+   */
+  readonly instanceDimension?: string;
+
+  /**
+   * The dimension that holds the group's name, which is filled in at run time.
+   *
+   * @default - the metric has none
+   */
+  readonly groupDimension?: string;
+
+  /**
+   * The metric's other dimensions. CloudWatch finds a metric only by all of them.
+   *
+   * @default - none
+   */
+  readonly dimensionsMap?: Record<string, string>;
+}
+
+const STATISTICS = ['Average', 'Minimum', 'Maximum', 'Sum', 'SampleCount', 'IQM'];
+const EXTENDED_STATISTIC = /^((p|tm|wm|tc|ts)(100|\d\d?(\.\d+)?)|(TM|WM|TC|TS|PR)\([\d.%]*:[\d.%]*\))$/;
+
+/** @internal */
+export function bindMetric({ scope, handler }: SignalHost, props: MetricSignalProps): MetricSettings {
+  const { metricNamespace, metricName, instanceDimension = 'InstanceId', groupDimension, dimensionsMap, ifMissing } = props;
+  checkText(scope, 'metricNamespace', metricNamespace, 255);
+  checkText(scope, 'metricName', metricName, 255);
+  checkText(scope, 'instanceDimension', instanceDimension, 255);
+  checkNumber(scope, 'ifMissing', ifMissing);
+  for (const [name, value] of Object.entries(dimensionsMap ?? {})) {
+    checkText(scope, `dimension ${name}`, value, 1024);
+    if (name === instanceDimension || name === groupDimension) {
+      fail(scope, `dimensionsMap sets ${name}, which is filled in at run time. Leave it out.`);
+    }
+  }
+
+  const given = props.statistic ?? 'Average';
+  const statistic = STATISTICS.find((name) => name.toLowerCase() === given.toLowerCase()) ?? given;
+  if (!Token.isUnresolved(statistic) && !STATISTICS.includes(statistic) && !EXTENDED_STATISTIC.test(statistic)) {
+    fail(scope, `statistic is "${given}", but must be one of ${STATISTICS.join(', ')}, or an extended one such as p90.`);
+  }
+  const period = props.period?.toSeconds({ integral: false }) ?? 300;
+  if (!Token.isUnresolved(period) && ![1, 5, 10, 20, 30].includes(period) && !(period > 0 && period % 60 === 0)) {
+    fail(scope, `period is ${period} seconds, but must be 1, 5, 10, 20 or 30 seconds, or whole minutes.`);
+  }
+
+  handler.allow(['cloudwatch:GetMetricData'], EVERYTHING);
+  return {
+    kind: 'metric',
+    namespace: metricNamespace,
+    name: metricName,
+    statistic,
+    period,
+    instanceDimension,
+    groupDimension,
+    dimensions: dimensionsMap,
+    ifMissing,
+  };
+}
