@@ -1,0 +1,25 @@
+// The child of FunctionProcess: one call for each line of input, and one line that starts with NUL for each outcome.
+const path = require('node:path');
+const { createInterface } = require('node:readline');
+
+const entry = process.argv[2];
+const realNow = Date.now;
+
+createInterface(process.stdin).on('line', async (line) => {
+  const split = line.indexOf('\t');
+  const { call, clockOffset = 0, collect } = JSON.parse(line.slice(0, split));
+  Date.now = () => realNow() + clockOffset;
+  const start = performance.now();
+  let outcome;
+  try {
+    const context = { awsRequestId: `call-${call}`, getRemainingTimeInMillis: () => 3000 };
+    outcome = { result: await require(entry).handler(JSON.parse(line.slice(split + 1)), context) };
+  } catch (error) {
+    outcome = { error: error.stack };
+  }
+  const ms = performance.now() - start;
+  if (collect) globalThis.gc();
+  const loaded = Object.keys(require.cache).filter((file) => path.dirname(file) === path.dirname(entry)).map((file) => path.basename(file));
+  const memory = { peakMemory: process.resourceUsage().maxRSS * 1024, heap: process.memoryUsage().heapUsed };
+  process.stdout.write(`\0${JSON.stringify({ call, ms, loaded, ...memory, ...outcome })}\n`);
+}).on('close', () => process.exit());
