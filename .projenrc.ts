@@ -77,6 +77,8 @@ const project = new awscdk.AwsCdkConstructLibrary({
     'tsx',
     'typescript-eslint',
     'yaml',
+    '@aws-sdk/client-eventbridge@3.1178.0',
+    'string-width@^4',
     'zod',
   ],
   gitignore: ['/assets/', 'cdk.out/', '/.ci/tools/', '__pycache__/', '.pytest_cache/'],
