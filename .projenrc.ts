@@ -83,6 +83,7 @@ const project = new awscdk.AwsCdkConstructLibrary({
     'pure-rand',
     'escape-html',
     '@types/escape-html',
+    '@aws-sdk/client-sns@3.1178.0',
     'zod',
   ],
   gitignore: ['/assets/', 'cdk.out/', '/.ci/tools/', '__pycache__/', '.pytest_cache/'],
