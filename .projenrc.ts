@@ -84,6 +84,7 @@ const project = new awscdk.AwsCdkConstructLibrary({
     'escape-html',
     '@types/escape-html',
     '@aws-sdk/client-sns@3.1178.0',
+    'p-limit@^6',
     'zod',
   ],
   gitignore: ['/assets/', 'cdk.out/', '/.ci/tools/', '__pycache__/', '.pytest_cache/'],
