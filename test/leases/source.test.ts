@@ -1,0 +1,89 @@
+import { configFromEnvironment } from '../../lambda/aws/environment';
+import { lightClient } from '../../lambda/aws/light-client';
+import { read } from '../../lambda/sources/leases';
+import { Store } from '../../lambda/sources/source';
+import { createLeaseTable, dynalite, dynamoDb, dynamoDbState, KEY_PREFIX, setLease } from '../stand-in/dynamodb';
+import { StandIn } from '../stand-in/server';
+
+const TABLE = 'leases';
+let aws: StandIn;
+
+beforeAll(async () => aws = await StandIn.start(dynamoDb));
+afterAll(() => aws.stop());
+beforeEach(() => {
+  aws.reset();
+  return createLeaseTable(aws.account, TABLE);
+});
+
+const fleet = (size: number) => Array.from({ length: size }, (_, n) => `i-${n}`);
+
+/** One call of the policy, which reads these waves of ids. */
+async function readWaves(waves: string[][], abortSignal = new AbortController().signal) {
+  const facts = new Map();
+  const errors = [];
+  const send = lightClient({ ...configFromEnvironment(), endpoint: aws.url }, abortSignal);
+  const context = { groupName: 'workers', now: Date.now(), send, abortSignal, call: new Store(), warm: new Store(), failed: (error) => errors.push(error) };
+  for (const ids of waves) {
+    await read({ kind: 'leases', table: TABLE, keyPrefix: KEY_PREFIX }, { ids, protects: true, put: (id, fact) => facts.set(id, fact), skip: () => {} }, context);
+  }
+  return { facts, errors };
+}
+
+test('the signal counts live leases, and is 0 for an instance with lapsed ones or no item', async () => {
+  await setLease(aws.account, TABLE, 'i-0', 'a');
+  await setLease(aws.account, TABLE, 'i-0', 'b');
+  await setLease(aws.account, TABLE, 'i-1', 'a', Date.now() - 1000);
+  expect([...(await readWaves([fleet(3)])).facts.values()]).toEqual([2, 0, 0]);
+  expect(aws.calls.map(({ input }) => input.RequestItems[TABLE].ConsistentRead)).toEqual([true]);
+});
+
+test('a key that DynamoDB leaves unprocessed is asked for again, and never taken for idle', async () => {
+  for (const id of fleet(100)) await setLease(aws.account, TABLE, id);
+  aws.account.state(dynamoDbState).unprocessed = (keys) => keys.slice(40);
+  expect([...(await readWaves([fleet(100)])).facts.values()]).toEqual(Array(100).fill(1));
+
+  aws.account.state(dynamoDbState).unprocessed = (keys) => keys;
+  const { facts, errors } = await readWaves([fleet(100)]);
+  expect([...facts.values()]).toEqual(Array(6).fill(1));
+  expect(errors[0].message).toBe('DynamoDB left 94 of 100 keys unprocessed');
+});
+
+test('a batch that fails spoils only its own facts', async () => {
+  aws.fault = ({ input }) => (JSON.stringify(input).includes('/i-0"') ? 'denied' : undefined);
+  const { facts, errors } = await readWaves([fleet(250)]);
+  expect([...facts.keys()].sort()).toEqual(fleet(250).slice(100).sort());
+  expect(errors).toHaveLength(1);
+});
+
+test.each([
+  ['a later format', { format: { N: '2' } }, /has format 2/],
+  ['a lease that is no number', { 'lease:a': { S: 'soon' } }, /no number in lease:a/],
+])('an item with %s gives no fact, and its neighbours still do', async (_, attributes, message) => {
+  await dynalite(aws.account, 'PutItem', { TableName: TABLE, Item: { instance: { S: `${KEY_PREFIX}i-0` }, ...attributes } });
+  const { facts, errors } = await readWaves([fleet(2)]);
+  expect([...facts]).toEqual([['i-1', 0]]);
+  expect(errors[0].message).toMatch(message);
+});
+
+test('30,000 candidates in several waves cost one consistent scan, and every fact is right', async () => {
+  const ids = fleet(30_000);
+  const busy = ids.filter((_, n) => n % 97 === 0);
+  for (const id of busy) await setLease(aws.account, TABLE, id);
+  const { facts } = await readWaves([ids.slice(0, 200), ids.slice(200, 5000), ids.slice(5000)]);
+
+  expect(facts.size).toBe(30_000);
+  expect(ids.filter((id) => facts.get(id) !== 0)).toEqual(busy);
+  const scans = aws.calls.filter(({ operation }) => operation === 'Scan');
+  expect(scans.map(({ input }) => input.ConsistentRead)).toEqual(Array(8).fill(true));
+  expect(aws.calls).toHaveLength(8 + 3);
+});
+
+test('a scan with a part missing calls nobody idle but those read by key', async () => {
+  aws.fault = ({ input }) => (input.Segment === 3 ? 'denied' : undefined);
+  expect([...(await readWaves([fleet(5000)])).facts.keys()]).toEqual(fleet(100));
+});
+
+test('a table that hangs gives no fact, and the read ends with the call', async () => {
+  aws.fault = () => 'hang';
+  expect((await readWaves([fleet(10)], AbortSignal.timeout(50))).facts.size).toBe(0);
+});
