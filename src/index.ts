@@ -1,2 +1,3 @@
 export * from './hooks';
+export * from './policy';
 export * from './signals';

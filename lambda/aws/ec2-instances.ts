@@ -1,6 +1,6 @@
 import { defaultEndpointResolver } from '@aws-sdk/client-ec2/dist-es/endpoint/endpointResolver';
 import type { Tags } from '../../src/core/tags';
-import { chunks, type ReadContext } from '../sources/source';
+import type { ReadContext, Reading } from '../sources/source';
 import { itemsOf, queryProtocol, type XmlList } from './query-protocol';
 
 export interface Instance {
@@ -32,7 +32,8 @@ const ec2 = queryProtocol({ signingName: 'ec2', version: '2016-11-15', resolveEn
 
 const IDS_PER_REQUEST = 200;
 /** The account's bucket holds 100 describe calls and gains 20 a second; the user's own tools need it too. */
-const REQUESTS_PER_CALL = 40;
+const REQUESTS_PER_CALL = 45;
+const KEPT_FOR_PROTECTIONS = 10;
 
 type Batch = Promise<ReadonlyMap<string, Instance>>;
 
@@ -57,20 +58,33 @@ async function describe(ids: readonly string[], { send }: ReadContext): Batch {
   return found;
 }
 
+/** Most urgent first. No batch mixes zones, because in a zone's outage EC2 fails every request that names an instance there. */
+function batchesByZone(ids: readonly string[], { zoneOf }: ReadContext): string[][] {
+  const batches: string[][] = [];
+  const filling = new Map<string | undefined, string[]>();
+  for (const id of ids) {
+    const zone = zoneOf?.(id);
+    if ((filling.get(zone)?.length ?? IDS_PER_REQUEST) === IDS_PER_REQUEST) filling.set(zone, batches[batches.push([]) - 1]);
+    filling.get(zone)!.push(id);
+  }
+  return batches;
+}
+
 /**
  * Visits each id as its batch arrives, with no instance if EC2 does not know it. An id is described once a call, whoever asks.
  * Ids in a batch that fails are not visited; those past the call's share of the rate limit are skipped.
  */
 export async function visitInstances(
-  { ids, skip }: { readonly ids: readonly string[]; skip(ids: readonly string[]): void },
+  { ids, skip, protects = true }: Pick<Reading, 'ids' | 'skip'> & { readonly protects?: boolean },
   context: ReadContext,
   visit: (id: string, instance: Instance | undefined) => void,
 ): Promise<void> {
   const state = context.call.get('ec2', () => ({ batchOf: new Map<string, Batch>(), requests: 0 }));
-  for (const batch of chunks(ids.filter((id) => !state.batchOf.has(id)), IDS_PER_REQUEST)) {
-    if (state.requests++ >= REQUESTS_PER_CALL) {
+  for (const batch of batchesByZone(ids.filter((id) => !state.batchOf.has(id)), context)) {
+    if (state.requests >= REQUESTS_PER_CALL - (protects ? 0 : KEPT_FOR_PROTECTIONS)) {
       skip(batch);
     } else {
+      state.requests++;
       const described = describe(batch, context);
       for (const id of batch) state.batchOf.set(id, described);
     }

@@ -18,6 +18,8 @@ export interface ReadContext {
   /** The start of the call, in milliseconds since the epoch. A source reads no other date. */
   readonly now: number;
   readonly send: Send;
+  /** Absent under a lifecycle hook, which reads one instance. */
+  zoneOf?(id: string): string | undefined;
   /** Fires when the call is over. `send` obeys it; anything else that a source opens must too. */
   readonly abortSignal: AbortSignal;
   /** Lasts for one call: for what several signals, or several waves of one signal, have in common. */

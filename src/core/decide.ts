@@ -56,16 +56,14 @@ function fullest(pools: readonly Pool[]): Pool {
   return pools.reduce((a, b) => ((b.left - a.left || byText(a.zone, b.zone)) > 0 ? b : a));
 }
 
-/** The best of each pool first, so that one wave of reads serves them all; those held in a recent call last. */
+/** The best of each pool first, so that one wave of reads serves them all. */
 function byUrgency(lists: Entry[][]): string[] {
-  return (['not-examined', 'protected'] as const).flatMap((verdict) => {
-    const ranked = lists.map((list) => list.filter((entry) => entry.hold?.verdict === verdict).sort(byPreferenceThenId));
-    const ids: string[] = [];
-    for (let place = 0; ranked.some((list) => place < list.length); place++) {
-      for (const list of ranked) if (place < list.length) ids.push(list[place].id);
-    }
-    return ids;
-  });
+  const ranked = lists.map((list) => list.sort(byPreferenceThenId));
+  const ids: string[] = [];
+  for (let place = 0; ranked.some((list) => place < list.length); place++) {
+    for (const list of ranked) if (place < list.length) ids.push(list[place].id);
+  }
+  return ids;
 }
 
 /** Who goes, and a verdict with a reason for everyone. Pure. */

@@ -52,3 +52,5 @@ export const LOG_RECORDS = { decision: 'decision', hook: 'hook' } as const;
 export const CALLER_TIMEOUT_MS = 2000;
 /** The policy function answers within this long. */
 export const ANSWER_WITHIN_MS = 1500;
+
+export const RESOURCE_TYPES = { serviceLinkedRole: 'Custom::AutoScalingServiceLinkedRole', digest: 'Custom::ScaleInDigest' } as const;

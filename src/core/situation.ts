@@ -27,7 +27,7 @@ export interface Situation {
   readonly members?: readonly Member[];
   /** The `spot` signal of members that were not offered: the group does not tell their purchase option. */
   readonly spot?: ReadonlyMap<string, Fact>;
-  /** Instances that a recent call found protected. Until read again they count as protected, and they are read last. */
+  /** Instances that a recent call found protected. Until read again they count as protected. */
   readonly heldBefore?: { has(id: string): boolean };
   /** CloudFormation is deleting the group. */
   readonly deleting?: boolean;

@@ -1,5 +1,5 @@
 import * as path from 'node:path';
-import { RemovalPolicy, Stack, type Duration } from 'aws-cdk-lib';
+import { AspectPriority, Aspects, RemovalPolicy, Stack, type Duration } from 'aws-cdk-lib';
 import type * as ec2 from 'aws-cdk-lib/aws-ec2';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import * as lambda from 'aws-cdk-lib/aws-lambda';
@@ -16,6 +16,7 @@ export interface BundledFunctionProps {
   readonly description: string;
   readonly timeout: Duration;
   readonly memorySize: number;
+  readonly reservedConcurrentExecutions?: number;
   readonly logGroup?: logs.ILogGroup;
   readonly vpc?: ec2.IVpc;
   readonly vpcSubnets?: ec2.SubnetSelection;
@@ -76,6 +77,11 @@ export class BundledFunction extends Construct {
   public allow(actions: string[], scope: IamScope): void {
     for (const action of actions) this.services.add(action.split(':')[0]);
     this.grant(actions, scope);
+  }
+
+  /** The same, for a need that only the finished app shows. */
+  public allowIf(isNeeded: () => boolean, actions: string[], scope: IamScope): void {
+    Aspects.of(this).add({ visit: (node) => node === this && isNeeded() && this.allow(actions, scope) }, { priority: AspectPriority.MUTATING });
   }
 
   /** Sets what `settingsFromEnvironment` returns in the handler. It may hold deploy-time and lazy values, and may be called again. */

@@ -39,6 +39,11 @@ export class Group {
     return this.ref.autoScalingGroupRef.autoScalingGroupName;
   }
 
+  /** Whether a value, literal or deploy-time, is this group's name. */
+  public isName(value: string): boolean {
+    return value === this.name || (this.resource !== undefined && referencedResource(value) === this.resource);
+  }
+
   public get path(): string {
     return (this.l2 ?? this.resource ?? this.ref).node.path;
   }

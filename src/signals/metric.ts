@@ -44,14 +44,7 @@ export interface MetricSignalProps extends MetricSignalOptions {
   readonly instanceDimension?: string;
 
   /**
-   * The dimension that holds the group's name, which is filled in at run time.
-   *
-   * @default - the metric has none
-   */
-  readonly groupDimension?: string;
-
-  /**
-   * The metric's other dimensions. CloudWatch finds a metric only by all of them.
+   * The metric's other dimensions. CloudWatch finds a metric only by all of them. One may be the group's own name.
    *
    * @default - none
    */
@@ -62,15 +55,18 @@ const STATISTICS = ['Average', 'Minimum', 'Maximum', 'Sum', 'SampleCount', 'IQM'
 const EXTENDED_STATISTIC = /^((p|tm|wm|tc|ts)(100|\d\d?(\.\d+)?)|(TM|WM|TC|TS|PR)\([\d.%]*:[\d.%]*\))$/;
 
 /** @internal */
-export function bindMetric({ scope, handler }: SignalHost, props: MetricSignalProps): MetricSettings {
-  const { metricNamespace, metricName, instanceDimension = 'InstanceId', groupDimension, dimensionsMap, ifMissing } = props;
+export function bindMetric({ scope, group, handler }: SignalHost, props: MetricSignalProps): MetricSettings {
+  const { metricNamespace, metricName, instanceDimension = 'InstanceId', ifMissing } = props;
+  // The function cannot refer to the group, which waits for it, so the name is filled in at run time.
+  const dimensions = Object.entries(props.dimensionsMap ?? {});
+  const groupDimension = dimensions.find(([, value]) => group.isName(value))?.[0];
   checkText(scope, 'metricNamespace', metricNamespace, 255);
   checkText(scope, 'metricName', metricName, 255);
   checkText(scope, 'instanceDimension', instanceDimension, 255);
   checkNumber(scope, 'ifMissing', ifMissing);
-  for (const [name, value] of Object.entries(dimensionsMap ?? {})) {
+  for (const [name, value] of dimensions) {
     checkText(scope, `dimension ${name}`, value, 1024);
-    if (name === instanceDimension || name === groupDimension) {
+    if (name === instanceDimension) {
       fail(scope, `dimensionsMap sets ${name}, which is filled in at run time. Leave it out.`);
     }
   }
@@ -94,7 +90,7 @@ export function bindMetric({ scope, handler }: SignalHost, props: MetricSignalPr
     period,
     instanceDimension,
     groupDimension,
-    dimensions: dimensionsMap,
+    dimensions: props.dimensionsMap && Object.fromEntries(dimensions.filter(([name]) => name !== groupDimension)),
     ifMissing,
   };
 }

@@ -1,0 +1,36 @@
+import type { Member } from '../../src/core/situation';
+import type { ReadContext } from '../sources/source';
+import type { LiveGroup } from './group';
+
+/** What one call learns of the live group. Each question is asked at most once, and a failure leaves its answer unknown. */
+export class GroupReader {
+  public members?: Member[];
+  public deleting = false;
+  private group?: Promise<LiveGroup>;
+  private membersRead?: Promise<void>;
+  private teardownChecked?: Promise<void>;
+
+  constructor(private readonly context: ReadContext, private readonly countsDrains: boolean) {}
+
+  public readMembers(): Promise<void> {
+    return this.membersRead ??= (async () => {
+      const { send, groupName } = this.context;
+      const { members, reusesInstances } = await (this.group = this.read(true));
+      const warm = this.countsDrains && reusesInstances ? await (await import('./group')).readWarmPool(send, groupName) : [];
+      this.members = members.concat(warm);
+    })().catch(this.context.failed);
+  }
+
+  public checkTeardown(): Promise<void> {
+    return this.teardownChecked ??= (async () => {
+      const group = await (this.group ?? this.read(false));
+      // People schedule a maximum of 0 every night, so that alone means nothing.
+      if (group.maxSize !== 0 || group.deletionProtected) return;
+      this.deleting = await (await import('./teardown')).isBeingDeleted(this.context.send, this.context.groupName, group);
+    })().catch(this.context.failed);
+  }
+
+  private async read(withMembers: boolean): Promise<LiveGroup> {
+    return (await import('./group')).readGroup(this.context.send, this.context.groupName, withMembers);
+  }
+}

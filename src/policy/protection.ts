@@ -1,0 +1,78 @@
+import { Token, type Duration } from 'aws-cdk-lib';
+import type { ProtectionSettings, ThresholdTest, WindowTest } from '../core/policy-settings';
+import { describeSignal, type SignalSettings } from '../core/signal-settings';
+import { checkNumber, fail } from '../private/errors';
+import { bindAge, bindHold } from '../signals/instance';
+import type { Signal } from '../signals/signal';
+import { bindScope, positiveSeconds, type ProtectionOptions, type TaggedOptions } from './protection-options';
+import type { RuleHost } from './rule-host';
+import { bindWindow, type WeeklyWindow } from './weekly-window';
+
+/**
+ * Who must stay. Any one protection that matches keeps an instance.
+ *
+ * So does one whose signal has no value or cannot be read.
+ */
+export class Protection {
+  /**
+   * Keeps an instance that has this tag. A date as the value makes the hold expire.
+   *
+   * @param key the tag's key, in any case
+   */
+  public static tagged(key: string, options: TaggedOptions = {}): Protection {
+    return new Protection(options, (rules) => ({ test: 'above', signal: rules.add((host) => bindHold(host, key, options.values)), limit: 0 }));
+  }
+
+  /** Keeps an instance for this long after its launch. */
+  public static youngerThan(duration: Duration, options: ProtectionOptions = {}): Protection {
+    return new Protection(options, (rules) => (
+      { test: 'below', signal: rules.add(bindAge), limit: positiveSeconds(rules.host.scope, 'youngerThan', duration) }
+    ));
+  }
+
+  /** Keeps an instance while the signal is strictly above the limit. */
+  public static above(signal: Signal, limit: number, options: ProtectionOptions = {}): Protection {
+    return new Protection(options, (rules) => ({ test: 'above', signal: rules.add(signal._bind), limit }));
+  }
+
+  /** Keeps an instance while the signal is strictly below the limit. */
+  public static below(signal: Signal, limit: number, options: ProtectionOptions = {}): Protection {
+    return new Protection(options, (rules) => ({ test: 'below', signal: rules.add(signal._bind), limit }));
+  }
+
+  /** Keeps every instance while the window is open. */
+  public static during(window: WeeklyWindow, options: ProtectionOptions = {}): Protection {
+    return new Protection(options, ({ host }) => ({ test: 'during', window: bindWindow(host.scope, 'during', window) }));
+  }
+
+  /** Keeps every instance unless the window is open. */
+  public static outside(window: WeeklyWindow, options: ProtectionOptions = {}): Protection {
+    return new Protection(options, ({ host }) => ({ test: 'outside', window: bindWindow(host.scope, 'outside', window) }));
+  }
+
+  private constructor(private readonly options: ProtectionOptions, private readonly bindTest: (rules: RuleHost) => ThresholdTest | WindowTest) {}
+
+  /** @internal */
+  public _bind(rules: RuleHost): ProtectionSettings {
+    const rule = { ...this.bindTest(rules), ...bindScope(rules, this.options) };
+    if ('signal' in rule) checkLimit(rules, rule, rule.maxAge?.seconds);
+    return rule;
+  }
+}
+
+/** The least and greatest value at which a rule on this signal can hold. */
+function rangeOf(signal: SignalSettings, maxAge: number | undefined): [number, number] {
+  if (signal.kind === 'age') return [0, maxAge === undefined || Token.isUnresolved(maxAge) ? Infinity : maxAge];
+  if (signal.kind === 'leases' || signal.kind === 'ecsTasks') return [0, Infinity];
+  const isPercentage = signal.kind === 'metric' && signal.namespace === 'AWS/EC2' && signal.name === 'CPUUtilization'
+    && ['Average', 'Minimum', 'Maximum'].includes(signal.statistic) && signal.ifMissing === undefined;
+  return isPercentage ? [0, 100] : [-Infinity, Infinity];
+}
+
+function checkLimit({ host: { scope }, signals }: RuleHost, { test, signal, limit }: ThresholdTest, maxAge: number | undefined): void {
+  checkNumber(scope, `the limit of Protection.${test}`, limit ?? NaN);
+  const [least, greatest] = rangeOf(signals[signal], maxAge);
+  if (!Token.isUnresolved(limit) && (test === 'above' ? limit >= greatest : limit <= least)) {
+    fail(scope, `Protection.${test} on ${describeSignal(signals[signal])} has the limit ${limit}, so it can never hold. Give a limit ${test === 'above' ? `under ${greatest}` : `over ${least}`}.`);
+  }
+}
