@@ -1,13 +1,36 @@
 /** Hook steps as plain data: what a `HookStep` turns into when a hook binds it. Times are in seconds. */
 import type { SignalSettings } from './signal-settings';
 
-/** A Systems Manager command: `runCommand`, `runDocument`, `awaitHttp` and `uploadLogs`. */
+export const SHELL_DOCUMENT = 'AWS-RunShellScript';
+export const POWERSHELL_DOCUMENT = 'AWS-RunPowerShellScript';
+/** The most that those documents take as `executionTimeout`. */
+export const LONGEST_COMMAND_SECONDS = 172_800;
+
+/** A user's text. A deploy-time value cannot be escaped for JSON, so it has an environment variable to itself. */
+export type Text = string | { readonly variable: string };
+
+/** A Systems Manager command: `runCommand` and `runDocument`. */
 export interface CommandStepSettings {
   readonly kind: 'command';
   /** For logs and metrics. */
   readonly name: string;
   readonly document: string;
-  readonly parameters: Readonly<Record<string, readonly string[]>>;
+  readonly documentVersion?: string;
+  readonly parameters: Readonly<Record<string, readonly Text[]>>;
+}
+
+export interface AwaitHttpStepSettings {
+  readonly kind: 'awaitHttp';
+  readonly port: number;
+  readonly path: Text;
+}
+
+export interface UploadLogsStepSettings {
+  readonly kind: 'uploadLogs';
+  readonly bucket: string;
+  readonly region: string;
+  readonly prefix: Text;
+  readonly paths: readonly Text[];
 }
 
 export interface DrainEcsStepSettings {
@@ -33,7 +56,9 @@ export interface AwaitLeasesStepSettings {
   readonly keyPrefix: string;
 }
 
-export type StepSettings = CommandStepSettings | DrainEcsStepSettings | AwaitSignalStepSettings | InvokeStepSettings | AwaitLeasesStepSettings;
+export type StepSettings =
+  | CommandStepSettings | AwaitHttpStepSettings | UploadLogsStepSettings
+  | DrainEcsStepSettings | AwaitSignalStepSettings | InvokeStepSettings | AwaitLeasesStepSettings;
 
 export interface StepTraits {
   /** It retries errors until the hook's timeout, since giving up would release a busy instance. Others give up after ten minutes of errors. */
@@ -44,6 +69,8 @@ export interface StepTraits {
 
 export const STEP_TRAITS: Readonly<Record<StepSettings['kind'], StepTraits>> = {
   command: { waitsForWork: false, needsRunningInstance: true },
+  awaitHttp: { waitsForWork: true, needsRunningInstance: true },
+  uploadLogs: { waitsForWork: false, needsRunningInstance: true },
   drainEcs: { waitsForWork: true, needsRunningInstance: true },
   awaitSignal: { waitsForWork: true, needsRunningInstance: true },
   invoke: { waitsForWork: true, needsRunningInstance: false },

@@ -1,5 +1,10 @@
+import type { ICluster } from 'aws-cdk-lib/aws-ecs';
+import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import type { SignalSettings } from '../core/signal-settings';
 import type { SignalHost } from '../private/signal-host';
+import { bindEcsTasks } from './ecs-tasks';
+import { allowInvoke } from './function';
+import { bindHttp, type HttpSignalProps } from './http';
 import { bindAge, bindTag, type TagSignalOptions } from './instance';
 import { bindMetric, type MetricSignalOptions, type MetricSignalProps } from './metric';
 
@@ -31,6 +36,30 @@ export class Signal {
    */
   public static tag(key: string, options: TagSignalOptions = {}): Signal {
     return new Signal((host) => bindTag(host, key, options));
+  }
+
+  /** The instance's running and pending tasks in the cluster, with daemons left out. 0 if it is not registered there. */
+  public static ecsTasks(cluster: ICluster): Signal {
+    return new Signal((host) => bindEcsTasks(host, cluster));
+  }
+
+  /**
+   * The number that the instance answers to a `GET` on its private address.
+   *
+   * The construct that uses it needs a `vpc`. The instances' security groups are opened to its function on that port.
+   */
+  public static http(props: HttpSignalProps): Signal {
+    return new Signal((host) => bindHttp(host, props));
+  }
+
+  /**
+   * Whatever your function, in any language, answers.
+   *
+   * It is given `{ "autoScalingGroupName": "...", "instanceIds": ["i-..."] }` and answers `{ "values": { "i-...": 3 } }`.
+   * An instance that it leaves out has no value. Under a policy it has about a second, its own cold start included.
+   */
+  public static fromFunction(fn: IFunction): Signal {
+    return new Signal((host) => ({ kind: 'function', arn: allowInvoke(host, 'Signal.fromFunction', fn) }));
   }
 
   /**
