@@ -1,1 +1,2 @@
 export { HookStep } from './hook-step';
+export * from './steps';
