@@ -5,6 +5,8 @@ export const SHELL_DOCUMENT = 'AWS-RunShellScript';
 export const POWERSHELL_DOCUMENT = 'AWS-RunPowerShellScript';
 /** The most that those documents take as `executionTimeout`. */
 export const LONGEST_COMMAND_SECONDS = 172_800;
+/** How long one call of a user's function may take in `HookStep.invoke`. */
+export const INVOKE_TIMEOUT_SECONDS = 60;
 
 /** A user's text. A deploy-time value cannot be escaped for JSON, so it has an environment variable to itself. */
 export type Text = string | { readonly variable: string };

@@ -1,7 +1,7 @@
 import { Stack, Token, type IResource } from 'aws-cdk-lib';
 import { referencedResource } from '../private/cfn';
-import { atSynth, fail } from '../private/errors';
-import { chainToGroup } from '../private/group-references';
+import { checkNoCycle } from '../private/cycle';
+import { fail } from '../private/errors';
 import type { SignalHost } from '../private/signal-host';
 
 /**
@@ -24,13 +24,7 @@ export function arnOf<Field extends string>(
   if (!Token.isUnresolved(here) && !Token.isUnresolved(there) && here !== there) {
     fail(scope, `${usedBy} was given ${resource.node.path}, which is in ${there}. Use one in ${here}, where the group is.`);
   }
-  atSynth(scope, () => {
-    const defined = referencedResource(arn);
-    const chain = group.resource && defined && chainToGroup(defined, group.resource);
-    return chain
-      ? [`${usedBy} was given ${resource.node.path}, which the group has to wait for, but which itself waits for the group: ${chain.join(' -> ')}. `
-        + 'Remove that reference: take the group\'s name from the request, and scope IAM by tag.']
-      : [];
-  });
+  const defined = referencedResource(arn);
+  if (group.resource && defined) checkNoCycle(scope, group, defined);
   return arn;
 }

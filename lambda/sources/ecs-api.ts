@@ -1,0 +1,94 @@
+/** The parts of ECS that the signal and the drain step share. */
+import { defaultEndpointResolver } from '@aws-sdk/client-ecs/dist-es/endpoint/endpointResolver';
+import { jsonProtocol } from '../aws/json-protocol';
+import type { Send } from '../aws/light-client';
+import { chunks } from './source';
+
+/** A container instance. Its counts go by desired status, and include daemons. */
+export interface Host {
+  readonly containerInstanceArn: string;
+  readonly ec2InstanceId: string;
+  readonly status: string;
+  readonly agentConnected?: boolean;
+  readonly runningTasksCount?: number;
+  readonly pendingTasksCount?: number;
+}
+
+export interface Task {
+  readonly taskArn: string;
+  readonly containerInstanceArn?: string;
+  /** `service:NAME` for a service's task. */
+  readonly group?: string;
+  readonly lastStatus?: string;
+  /** Seconds since the epoch. */
+  readonly createdAt?: number;
+}
+
+export interface Daemon {
+  readonly serviceName: string;
+  readonly runningCount?: number;
+}
+
+interface Failure { readonly arn?: string; readonly reason?: string }
+
+export const PAGE_SIZE = 100;
+const SERVICES_PER_REQUEST = 10;
+const LIST_FIELDS = { ListContainerInstances: 'containerInstanceArns', ListTasks: 'taskArns', ListServices: 'serviceArns' } as const;
+
+const ecs = jsonProtocol({ signingName: 'ecs', target: 'AmazonEC2ContainerServiceV20141113', version: '1.1', resolveEndpoint: defaultEndpointResolver });
+
+export const tasksOn = ({ runningTasksCount = 0, pendingTasksCount = 0 }: Host) => runningTasksCount + pendingTasksCount;
+export const isDaemon = ({ group }: Task, daemons: readonly Daemon[]) => daemons.some(({ serviceName }) => group === `service:${serviceName}`);
+
+export class Cluster {
+  constructor(private readonly cluster: string, private readonly send: Send) {}
+
+  public async call<Output>(operation: string, input: object): Promise<Output> {
+    return this.send(ecs<Output>(operation, { cluster: this.cluster, ...input }));
+  }
+
+  public async* pages(operation: keyof typeof LIST_FIELDS, input: object, from?: string): AsyncGenerator<{ arns: string[]; nextToken?: string }> {
+    let nextToken = from;
+    do {
+      const page = await this.call<Record<string, never>>(operation, { ...input, maxResults: PAGE_SIZE, nextToken });
+      nextToken = page.nextToken || undefined;
+      yield { arns: page[LIST_FIELDS[operation]] ?? [], nextToken };
+    } while (nextToken);
+  }
+
+  public async list(operation: keyof typeof LIST_FIELDS, input: object): Promise<string[]> {
+    const all: string[] = [];
+    for await (const { arns } of this.pages(operation, input)) all.push(...arns);
+    return all;
+  }
+
+  /** Those that are still registered. */
+  public async hosts(arns: readonly string[]): Promise<Host[]> {
+    return (await this.describe<Host>('DescribeContainerInstances', 'containerInstances', arns, PAGE_SIZE)).filter(({ status }) => status !== 'INACTIVE');
+  }
+
+  /** Usually one or none; an agent that lost its state registers again, and the old host stays. */
+  public async hostsOf(instanceId: string): Promise<Host[]> {
+    const hosts = await this.hosts(await this.list('ListContainerInstances', { filter: `ec2InstanceId == ${instanceId}` }));
+    return hosts.filter(({ ec2InstanceId }) => ec2InstanceId === instanceId);
+  }
+
+  public tasks(arns: readonly string[]): Promise<Task[]> {
+    return this.describe('DescribeTasks', 'tasks', arns, PAGE_SIZE);
+  }
+
+  public async daemons(): Promise<Daemon[]> {
+    const arns = await this.list('ListServices', { schedulingStrategy: 'DAEMON' });
+    const services = await this.describe<Daemon & { schedulingStrategy?: string }>('DescribeServices', 'services', arns, SERVICES_PER_REQUEST);
+    return services.filter(({ schedulingStrategy }) => schedulingStrategy === 'DAEMON');
+  }
+
+  /** Leaves out what ECS no longer knows. Any other failure throws, since it must not pass for absence. */
+  private async describe<Item>(operation: string, field: string, arns: readonly string[], size: number): Promise<Item[]> {
+    type Reply = Record<string, Item[]> & { failures?: Failure[] };
+    const replies = await Promise.all(chunks(arns, size).map((batch) => this.call<Reply>(operation, { [field]: batch })));
+    const failure = replies.flatMap(({ failures = [] }) => failures).find(({ reason }) => reason !== 'MISSING' && reason !== 'INACTIVE');
+    if (failure) throw new Error(`${operation} failed for ${failure.arn}: ${failure.reason}`);
+    return replies.flatMap((reply) => reply[field] ?? []);
+  }
+}

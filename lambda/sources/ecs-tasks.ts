@@ -1,0 +1,113 @@
+/**
+ * A host's description counts its tasks, daemons included. Daemons are taken off by listing their services' tasks, which costs
+ * two requests per 100 hosts and service; or a host's own tasks are listed, which costs one request a host. Either way the count is exact.
+ */
+import type { EcsTasksSettings } from '../../src/core/signal-settings';
+import { Cluster, isDaemon, PAGE_SIZE, tasksOn, type Daemon, type Host } from './ecs-api';
+import { costOfDaemons, daemonsByHost, type DaemonMemory } from './ecs-daemons';
+import { all, HostFinder, type HostMemory } from './ecs-hosts';
+import type { ReadContext, Reading, Source } from './source';
+
+/** The account's bucket holds 100 reads of hosts and tasks, and is full again five seconds later. Calls come about eleven apart. */
+const REQUESTS_PER_CALL = 90;
+/** Kept from a listing of daemons that cannot end in this call, for the waves that follow. */
+const RESERVE = 20;
+/** The emptiest hosts are counted one by one while a long listing of daemons runs, or in its place. They are the ones that an answer needs. */
+const EMPTIEST = { beside: 8, instead: 24 };
+const SHORT_LISTING_PAGES = 3;
+/** Tasks that were replaced are forgotten only by a listing that ends. */
+const MAX_REMEMBERED = 20_000;
+
+class Spent extends Error {}
+
+interface Busy {
+  readonly id: string;
+  readonly hosts: Host[];
+  readonly total: number;
+}
+
+/** One cluster, for the length of one call. */
+class Census {
+  private left = REQUESTS_PER_CALL;
+  private readonly memory: { hosts: HostMemory; daemons: DaemonMemory };
+  private readonly finder: HostFinder;
+  private readonly daemons: Promise<Daemon[]>;
+  private listing?: Promise<Map<string | undefined, number>>;
+  private isListed = false;
+
+  constructor(private readonly arn: string, private readonly context: ReadContext) {
+    this.memory = context.warm.get(`ecs ${arn}`, () => ({ hosts: { instanceOf: new Map() }, daemons: new Map() }));
+    for (const kept of [this.memory.hosts.instanceOf, this.memory.daemons]) if (kept.size > MAX_REMEMBERED) kept.clear();
+    this.finder = new HostFinder(this.cluster(), this.memory.hosts);
+    // Reads of services have a bucket of their own.
+    this.daemons = new Cluster(arn, context.send).daemons();
+  }
+
+  public async read({ ids, put, skip }: Reading): Promise<void> {
+    const open = new Set(ids);
+    const give = (id: string, count: number) => void (open.delete(id) && put(id, count));
+    let hasFailed = false;
+    const note = (error: unknown) => {
+      if (error instanceof Spent) return;
+      hasFailed = true;
+      this.context.failed(error);
+    };
+
+    const busy: Busy[] = [];
+    let daemons: Daemon[] | undefined;
+    await Promise.all([
+      this.daemons.then((found) => void (daemons = found), note),
+      this.finder.find(ids, (id, hosts) => {
+        const total = hosts.reduce((sum, host) => sum + tasksOn(host), 0);
+        if (total === 0 || daemons?.length === 0) give(id, total);
+        else busy.push({ id, hosts, total });
+      }).catch(note),
+    ]);
+    if (daemons?.length === 0) busy.forEach(({ id, total }) => give(id, total));
+    else if (daemons) await Promise.all(this.leaveOut(daemons, busy.sort((a, b) => a.total - b.total), give).map((work) => work.catch(note)));
+    if (!hasFailed) skip([...open]);
+  }
+
+  private leaveOut(daemons: Daemon[], busy: Busy[], give: (id: string, count: number) => void): Array<Promise<void>> {
+    const { lists, describes } = costOfDaemons(daemons, this.memory.daemons);
+    if (!this.isListed && busy.length <= Math.min(EMPTIEST.instead, lists + describes)) return [this.countEach(daemons, busy, give)];
+    const hostPages = this.memory.hosts.instanceOf.size / PAGE_SIZE;
+    if (lists + hostPages + RESERVE > REQUESTS_PER_CALL) return [this.countEach(daemons, busy.slice(0, EMPTIEST.instead), give)];
+
+    const first = this.isListed || lists <= SHORT_LISTING_PAGES ? [] : busy.slice(0, EMPTIEST.beside);
+    const floor = first.length + 1 + lists + describes <= this.left ? 0 : RESERVE;
+    const counted = this.countEach(daemons, first, give);
+    this.listing ??= daemonsByHost(this.cluster(floor), daemons, this.memory.daemons, this.context.now);
+    return [counted, this.listing.then((counts) => {
+      this.isListed = true;
+      for (const { id, hosts, total } of busy) {
+        give(id, Math.max(0, hosts.reduce((rest, host) => rest - (counts.get(host.containerInstanceArn) ?? 0), total)));
+      }
+    })];
+  }
+
+  private async countEach(daemons: Daemon[], busy: Busy[], give: (id: string, count: number) => void): Promise<void> {
+    const listed = new Map<Busy, string[]>();
+    const cluster = this.cluster(Math.ceil(busy.reduce((sum, { total }) => sum + total, 0) / PAGE_SIZE));
+    await all(busy.map(async (entry) => {
+      const lists = entry.hosts.map(({ containerInstanceArn }) => cluster.list('ListTasks', { containerInstance: containerInstanceArn }));
+      listed.set(entry, (await Promise.all(lists)).flat());
+    })).finally(async () => {
+      const tasks = await this.cluster().tasks([...listed.values()].flat());
+      const ofDaemons = new Set(tasks.filter((task) => isDaemon(task, daemons)).map(({ taskArn }) => taskArn));
+      for (const [{ id, total }, arns] of listed) give(id, Math.max(total, arns.length) - arns.filter((arn) => ofDaemons.has(arn)).length);
+    });
+  }
+
+  /** A client that stops when only `floor` of the call's requests are left. */
+  private cluster(floor = 0): Cluster {
+    return new Cluster(this.arn, (call) => {
+      if (this.left <= floor) throw new Spent();
+      this.left--;
+      return this.context.send(call);
+    });
+  }
+}
+
+export const read: Source<EcsTasksSettings> = ({ cluster }, reading, context) =>
+  context.call.get(`ecs ${cluster}`, () => new Census(cluster, context)).read(reading);

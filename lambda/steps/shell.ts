@@ -1,0 +1,16 @@
+import { quote } from 'shlex';
+
+/** One shell word that is exactly `text`. Systems Manager would replace `{{ ... }}` before the shell saw it, so no two braces touch. */
+export function word(text: string): string {
+  return text.split(/(?<=\{)(?=\{)/).map(quote).join('');
+}
+
+/** A script that needs `program`, which the agent's short PATH may not reach. */
+export function script(program: string, lines: string[]): string[] {
+  return [
+    '#!/bin/sh',
+    'PATH="$PATH:/usr/local/bin:/snap/bin"',
+    `command -v ${program} >/dev/null || { echo '${program} is not installed on the instance' >&2; exit 127; }`,
+    ...lines,
+  ];
+}
