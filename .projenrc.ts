@@ -85,6 +85,7 @@ const project = new awscdk.AwsCdkConstructLibrary({
     '@types/escape-html',
     '@aws-sdk/client-sns@3.1178.0',
     'p-limit@^6',
+    'p-limit@^3.1.0',
     'zod',
   ],
   gitignore: ['/assets/', 'cdk.out/', '/.ci/tools/', '__pycache__/', '.pytest_cache/'],
