@@ -1,0 +1,153 @@
+import { Lazy, Stack, type Duration } from 'aws-cdk-lib';
+import { CfnLifecycleHook, DefaultResult, LifecycleTransition } from 'aws-cdk-lib/aws-autoscaling';
+import * as iam from 'aws-cdk-lib/aws-iam';
+import type { ILogGroup } from 'aws-cdk-lib/aws-logs';
+import type { IStateMachine } from 'aws-cdk-lib/aws-stepfunctions';
+import { Construct, type IDependable } from 'constructs';
+import { heartbeatTimeout, MAX_HEARTBEAT_TIMEOUT, type HookMetadata, type HookPlan, type Transition } from '../core/hook-settings';
+import type { StepSettings } from '../core/step-settings';
+import { atSynth, fail } from '../private/errors';
+import { Group } from '../private/group';
+import { completeCommand } from './complete-command';
+import { checkHookWithoutSteps, checkResult, checkSettings } from './hook-checks';
+import type { HookProps } from './hook-props';
+import { HookRunner } from './hook-runner';
+import type { HookStep } from './hook-step';
+import { addInlineHook } from './inline-hooks';
+import { bindNotification } from './notification';
+
+/** What a `LaunchHook` and a `DrainHook` have in common. */
+export abstract class HookBase extends Construct {
+  /** The hook's name in Auto Scaling: the stack's name and a hash of this construct's path. */
+  public readonly lifecycleHookName: string;
+  /** How long all the steps may take. */
+  public readonly timeout: Duration;
+  /** @internal */
+  public readonly _group: Group;
+  /**
+   * Absent until the hook has a step.
+   *
+   * @internal
+   */
+  public _runner?: HookRunner;
+
+  private readonly transition: Transition;
+  private readonly steps: StepSettings[] = [];
+  private readonly separateHook?: CfnLifecycleHook;
+  private completePolicy?: iam.Policy;
+
+  protected constructor(
+    scope: Construct,
+    id: string,
+    private readonly props: HookProps,
+    transition: LifecycleTransition,
+    timeout: Duration,
+    private readonly onFailure: DefaultResult,
+  ) {
+    super(scope, id);
+    const group = this._group = new Group(this, props.autoScalingGroup);
+    group.requireSameStack();
+    checkSettings(this, props, timeout, onFailure);
+    this.timeout = timeout;
+    this.transition = transition === LifecycleTransition.INSTANCE_LAUNCHING ? 'launch' : 'terminate';
+    this.lifecycleHookName = `${Stack.of(this).stackName}-${this.node.addr.slice(2, 14)}`;
+
+    const seconds = timeout.toSeconds();
+    const notification = bindNotification(this, group, props);
+    const completedBy = () => (this._runner ? 'steps' : notification ? 'target' : 'instance');
+    const specification = {
+      lifecycleHookName: this.lifecycleHookName,
+      lifecycleTransition: transition,
+      defaultResult: onFailure,
+      // Without steps, nothing but the heartbeat timeout ends the wait.
+      heartbeatTimeout: Lazy.number({ produce: () => (this._runner ? heartbeatTimeout(seconds) : Math.min(seconds, MAX_HEARTBEAT_TIMEOUT)) }),
+      notificationMetadata: props.notificationMetadata
+        ?? Lazy.string({ produce: () => JSON.stringify({ cdkScaleIn: 1, timeout: seconds, completedBy: completedBy() } satisfies HookMetadata) }),
+      notificationTargetArn: notification?.targetArn,
+      roleArn: notification?.role.roleArn,
+    };
+    if (group.resource) addInlineHook(this, group.resource, specification);
+    else this.separateHook = new CfnLifecycleHook(this, 'Resource', { ...specification, autoScalingGroupName: group.name });
+    // Auto Scaling sends a test message when the hook is made, so the role needs its policy by then.
+    if (notification) this.waitFor(notification.role);
+
+    for (const step of props.steps ?? []) this.addStep(step);
+    atSynth(this, () => {
+      const abandonsAll = this.transition === 'launch' && onFailure === DefaultResult.ABANDON && !notification && !this.completePolicy;
+      return this._runner ? [] : checkHookWithoutSteps(this, props, timeout, abandonsAll);
+    });
+  }
+
+  /** Where each action's progress and outcome are logged. A hook without steps has none. */
+  public get logGroup(): ILogGroup | undefined {
+    return this._runner?.advance.logGroup;
+  }
+
+  /** Has one execution for each lifecycle action, named after the instance. A hook without steps has none. */
+  public get stateMachine(): IStateMachine | undefined {
+    return this._runner?.stateMachine;
+  }
+
+  /** Adds a step after those that the hook has. */
+  public addStep(step: HookStep): void {
+    if (typeof step?._bind !== 'function') fail(this, `step ${this.steps.length + 1} is ${step}, but must come from a method of HookStep.`);
+    if (this.props.notificationTarget) {
+      fail(this, 'it has both steps and a notificationTarget, and whichever finished first would complete the action. Use HookStep.invoke to run your own code as a step, or drop the steps.');
+    }
+    const { transition, _group: group } = this;
+    if (!this._runner) {
+      const { logGroup, vpc, vpcSubnets, securityGroups } = this.props;
+      this._runner = new HookRunner(this, 'Runner', { group, hookName: this.lifecycleHookName, transition, logGroup, vpc, vpcSubnets, securityGroups });
+      this.waitFor(this._runner);
+    }
+    const handler = this._runner.advance;
+    this.steps.push(step._bind({ scope: this, group, handler, transition, instanceRole: (neededBy) => this.requireInstanceRole(neededBy) }));
+    handler.configure({ steps: this.steps, timeout: this.timeout.toSeconds(), onFailure: this.onFailure } satisfies HookPlan);
+  }
+
+  /**
+   * Lets a role complete lifecycle actions and send their heartbeats.
+   *
+   * IAM can narrow this to the group, but not to one hook or one instance.
+   *
+   * @param grantee a role, or something that has one, such as a function
+   */
+  public grantComplete(grantee: iam.IGrantable): iam.Grant {
+    const role = grantee.grantPrincipal;
+    if (!('roleName' in role)) fail(this, `grantComplete needs a role, or something that has one, but was given ${role}.`);
+    // A policy of our own, since the group could not wait for one of the user's that refers to it.
+    if (!this.completePolicy) this.waitFor(this.completePolicy = new iam.Policy(this, 'Complete'));
+    this.completePolicy.attachToRole(role as iam.IRole);
+    const { resources, conditions } = this._group.groupScope;
+    const actions = ['autoscaling:CompleteLifecycleAction', 'autoscaling:RecordLifecycleActionHeartbeat'];
+    // An instance has to look up its group's name.
+    this.completePolicy.addStatements(new iam.PolicyStatement({ actions: ['autoscaling:DescribeAutoScalingInstances'], resources: ['*'] }));
+    return iam.Grant.addToPrincipal({ grantee: this.completePolicy, actions, resourceArns: resources, conditions });
+  }
+
+  /**
+   * A shell command, for user data or a script, with which a Linux instance completes its own action. It needs `curl` and the AWS CLI.
+   *
+   * The instance role, if one is known, is given `grantComplete`.
+   *
+   * @param result what to complete the action with, `CONTINUE` if left out
+   */
+  public completeCommand(result?: DefaultResult): string {
+    checkResult(this, 'result', result ?? DefaultResult.CONTINUE);
+    const role = this.props.instanceRole ?? this._group.instanceRole;
+    if (role) this.grantComplete(role);
+    return completeCommand(this.lifecycleHookName, result ?? DefaultResult.CONTINUE);
+  }
+
+  private requireInstanceRole(neededBy: string): iam.IRole {
+    const role = this.props.instanceRole ?? this._group.instanceRole
+      ?? fail(this, `${neededBy} needs the role of the instances, and the group ${this._group.path} does not tell it. Pass it as instanceRole.`);
+    this.waitFor(role);
+    return role;
+  }
+
+  /** No action of this hook begins before these exist, or is left open after they are gone. */
+  private waitFor(dependency: IDependable): void {
+    (this.separateHook ?? this._group.resource!).node.addDependency(dependency);
+  }
+}

@@ -1,0 +1,96 @@
+import { ArnFormat, Duration, Stack } from 'aws-cdk-lib';
+import * as events from 'aws-cdk-lib/aws-events';
+import * as iam from 'aws-cdk-lib/aws-iam';
+import * as lambda from 'aws-cdk-lib/aws-lambda';
+import * as sfn from 'aws-cdk-lib/aws-stepfunctions';
+import { Construct } from 'constructs';
+import { SPOT_WARNING, TRANSITIONS, type DispatchSettings, type Transition } from '../core/hook-settings';
+import { BundledFunction, EVERYTHING } from '../private/bundled-function';
+import type { Group } from '../private/group';
+import type { HookProps } from './hook-props';
+import { loopDefinition } from './state-machine';
+
+export interface HookRunnerProps extends Pick<HookProps, 'logGroup' | 'vpc' | 'vpcSubnets' | 'securityGroups'> {
+  readonly group: Group;
+  readonly hookName: string;
+  readonly transition: Transition;
+}
+
+/** All that runs a hook's steps. The group waits for this whole subtree, so nothing in it may refer to the group. */
+export class HookRunner extends Construct {
+  /** Takes the state machine's turns, and so runs the steps. */
+  public readonly advance: BundledFunction;
+  /** Turns events, sweeps and Spot warnings into executions. */
+  public readonly dispatch: BundledFunction;
+  public readonly stateMachine: sfn.IStateMachine;
+
+  constructor(scope: Construct, id: string, { group, hookName, transition, ...placement }: HookRunnerProps) {
+    super(scope, id);
+    const stack = Stack.of(this);
+
+    this.advance = new BundledFunction(this, 'Advance', {
+      ...placement,
+      entry: 'hook-advance',
+      description: `Runs the steps of a ${transition} lifecycle hook`,
+      timeout: Duration.minutes(2),
+      memorySize: 256,
+    });
+    this.advance.allow(['autoscaling:CompleteLifecycleAction', 'autoscaling:RecordLifecycleActionHeartbeat'], group.groupScope);
+    this.advance.allow(['autoscaling:DescribeAutoScalingInstances', 'autoscaling:DescribeWarmPool', 'ec2:DescribeInstances'], EVERYTHING);
+
+    const role = new iam.Role(this, 'MachineRole', { assumedBy: new iam.ServicePrincipal('states.amazonaws.com') });
+    role.addToPrincipalPolicy(new iam.PolicyStatement({ actions: ['lambda:InvokeFunction'], resources: [this.advance.fn.functionArn] }));
+    const machine = this.stateMachine = new sfn.StateMachine(this, 'Machine', {
+      role,
+      definitionBody: sfn.DefinitionBody.fromString(stack.toJsonString(loopDefinition(this.advance.fn.functionArn))),
+    });
+
+    this.dispatch = new BundledFunction(this, 'Dispatch', {
+      entry: 'hook-dispatch',
+      description: `Starts one execution for each action of a ${transition} lifecycle hook`,
+      timeout: Duration.minutes(1),
+      memorySize: 512,
+      logGroup: this.advance.logGroup,
+    });
+    this.dispatch.configure({
+      hookName,
+      transition,
+      group: group.resource ? { tags: group.identifyingTags } : { name: group.name },
+      stateMachineArn: machine.stateMachineArn,
+    } satisfies DispatchSettings);
+    const executions = [stack.formatArn({
+      service: 'states',
+      resource: 'execution',
+      resourceName: `${machine.stateMachineName}:*`,
+      arnFormat: ArnFormat.COLON_RESOURCE_NAME,
+    })];
+    this.dispatch.allow(['states:StartExecution', 'states:ListExecutions'], { resources: [machine.stateMachineArn] });
+    this.dispatch.allow(['states:DescribeExecution'], { resources: executions });
+    this.dispatch.allow(['autoscaling:RecordLifecycleActionHeartbeat'], group.groupScope);
+    this.dispatch.allow(['Groups', 'Instances'].map((what) => `autoscaling:DescribeAutoScaling${what}`), EVERYTHING);
+    this.dispatch.allow(['autoscaling:DescribeScalingActivities', 'autoscaling:DescribeWarmPool'], EVERYTHING);
+
+    const detail = { LifecycleHookName: [hookName] };
+    this.addRule('Actions', { eventPattern: { source: ['aws.autoscaling'], 'detail-type': [TRANSITIONS[transition].detailType], detail } });
+    this.addRule('Sweep', { scheduleExpression: 'rate(1 minute)' });
+    if (transition === 'terminate') {
+      this.addRule('SpotWarnings', { eventPattern: { source: ['aws.ec2'], 'detail-type': [SPOT_WARNING] } });
+      // The function's default policy cannot name the machine, which names the function.
+      new iam.Policy(this, 'HearSpotWarnings', {
+        roles: [this.advance.role],
+        statements: [new iam.PolicyStatement({ actions: ['states:DescribeExecution'], resources: executions })],
+      });
+    }
+  }
+
+  private addRule(id: string, trigger: events.CfnRuleProps): void {
+    const { functionArn } = this.dispatch.fn;
+    const rule = new events.CfnRule(this, id, { ...trigger, state: 'ENABLED', targets: [{ id: 'Dispatch', arn: functionArn }] });
+    new lambda.CfnPermission(this, `${id}Permission`, {
+      action: 'lambda:InvokeFunction',
+      functionName: functionArn,
+      principal: 'events.amazonaws.com',
+      sourceArn: rule.attrArn,
+    });
+  }
+}

@@ -1,0 +1,59 @@
+/** The group's own `LifecycleHookSpecificationList`, which is in force from its first instance to its last. */
+import { Lazy, Stack, Token } from 'aws-cdk-lib';
+import type { CfnAutoScalingGroup } from 'aws-cdk-lib/aws-autoscaling';
+import type { Construct } from 'constructs';
+import { render, type Rendered } from '../private/cfn';
+import { atSynth } from '../private/errors';
+
+type Specification = CfnAutoScalingGroup.LifecycleHookSpecificationProperty;
+
+const MAX_HOOKS = 50;
+
+export function addInlineHook(hook: Construct, group: CfnAutoScalingGroup, specification: Specification): void {
+  const stack = Stack.of(hook);
+  const existing = group.lifecycleHookSpecificationList ?? [];
+  group.lifecycleHookSpecificationList = Array.isArray(existing) && !Token.isUnresolved(existing)
+    ? [...existing, specification]
+    : Lazy.any({
+        produce: () => {
+          const list = stack.resolve(existing) ?? [];
+          return Array.isArray(list) ? [...list, specification] : appendInTemplate(list, templateForm(specification));
+        },
+      });
+  atSynth(hook, () => checkInlineHooks(render(group).Properties.LifecycleHookSpecificationList, stack.resolve(specification.lifecycleHookName), group));
+}
+
+/** Every hook that the rendered group may have, under any condition. */
+export function inlineHooks(properties: Rendered): Rendered[] {
+  return branchesOf(properties.LifecycleHookSpecificationList).flat().flatMap(branchesOf);
+}
+
+const isAbsent = (value: Rendered) => value === undefined || value.Ref === 'AWS::NoValue';
+const branchesOf = (value: Rendered): Rendered[] => (value?.['Fn::If'] ? value['Fn::If'].slice(1).flatMap(branchesOf) : [isAbsent(value) ? [] : value]);
+
+/** The L1 leaves what is inside an intrinsic as it finds it. */
+function templateForm(specification: Specification): Rendered {
+  return Object.fromEntries(Object.entries(specification).map(([name, value]) => [name[0].toUpperCase() + name.slice(1).replace(/Arn$/, 'ARN'), value]));
+}
+
+function appendInTemplate(list: Rendered, entry: Rendered): Rendered {
+  if (isAbsent(list)) return [entry];
+  if (Array.isArray(list)) return [...list, entry];
+  const [condition, ...branches] = list['Fn::If'] ?? [];
+  return condition ? { 'Fn::If': [condition, ...branches.map((branch: Rendered) => appendInTemplate(branch, entry))] } : list;
+}
+
+function checkInlineHooks(list: Rendered, name: Rendered, group: CfnAutoScalingGroup): string[] {
+  const errors = branchesOf(list).flatMap((branch) => {
+    const hooks: Rendered[] = Array.isArray(branch) ? branch : [];
+    if (!hooks.some((hook) => JSON.stringify(hook.LifecycleHookName) === JSON.stringify(name))) {
+      return [`This hook is missing from the LifecycleHookSpecificationList of ${group.node.path}, which was overridden or replaced, or is no list. Set the group's lifecycleHookSpecificationList before creating this construct.`];
+    }
+    if (hooks.length > MAX_HOOKS) return [`The group ${group.node.path} has ${hooks.length} lifecycle hooks, and Auto Scaling allows ${MAX_HOOKS}. Make some of them steps of one hook.`];
+    return [['NotificationTargetARN', 'notificationTarget'], ['RoleARN', 'notificationRole']].flatMap(([field, prop]) => {
+      const values = new Set(hooks.flatMap((hook) => (isAbsent(hook[field]) ? [] : JSON.stringify(hook[field]))));
+      return values.size > 1 ? [`The inline hooks of ${group.node.path} name different values of ${field} (${[...values].join(', ')}), and Auto Scaling requires one. Give them the same ${prop}.`] : [];
+    });
+  });
+  return [...new Set(errors)];
+}
