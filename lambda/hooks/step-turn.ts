@@ -15,7 +15,7 @@ const MAX_DETAIL = 1000;
 
 const isStopped = (state = '') => state === 'stopping' || state === 'stopped';
 const isDead = (state = '') => state === 'shutting-down' || state === 'terminated';
-const checksReadiness = (step: StepSettings) => step.kind === 'awaitSignal' || describeStep(step).startsWith('awaitHttp');
+const checksReadiness = (step: StepSettings) => step.kind === 'awaitSignal' || step.kind === 'awaitHttp';
 
 export function isWaking({ action, instance, startedAt }: Run, now: number): boolean {
   const fromWarmPool = action.origin === 'WarmPool' || (action.origin === undefined && action.destination !== undefined);

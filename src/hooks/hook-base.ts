@@ -8,6 +8,7 @@ import { heartbeatTimeout, MAX_HEARTBEAT_TIMEOUT, type HookMetadata, type HookPl
 import type { StepSettings } from '../core/step-settings';
 import { atSynth, fail } from '../private/errors';
 import { Group } from '../private/group';
+import { checkNetwork, networkDependencies } from '../private/network';
 import { completeCommand } from './complete-command';
 import { checkHookWithoutSteps, checkResult, checkSettings } from './hook-checks';
 import type { HookProps } from './hook-props';
@@ -15,6 +16,7 @@ import { HookRunner } from './hook-runner';
 import type { HookStep } from './hook-step';
 import { addInlineHook } from './inline-hooks';
 import { bindNotification } from './notification';
+import { roleDependencies } from './role-dependencies';
 
 /** What a `LaunchHook` and a `DrainHook` have in common. */
 export abstract class HookBase extends Construct {
@@ -69,7 +71,8 @@ export abstract class HookBase extends Construct {
     if (group.resource) addInlineHook(this, group.resource, specification);
     else this.separateHook = new CfnLifecycleHook(this, 'Resource', { ...specification, autoScalingGroupName: group.name });
     // Auto Scaling sends a test message when the hook is made, so the role needs its policy by then.
-    if (notification) this.waitFor(notification.role);
+    if (notification) this.waitFor(roleDependencies(this, notification.role));
+    this.waitFor(networkDependencies(this));
 
     for (const step of props.steps ?? []) this.addStep(step);
     atSynth(this, () => {
@@ -95,12 +98,7 @@ export abstract class HookBase extends Construct {
       fail(this, 'it has both steps and a notificationTarget, and whichever finished first would complete the action. Use HookStep.invoke to run your own code as a step, or drop the steps.');
     }
     const { transition, _group: group } = this;
-    if (!this._runner) {
-      const { logGroup, vpc, vpcSubnets, securityGroups } = this.props;
-      this._runner = new HookRunner(this, 'Runner', { group, hookName: this.lifecycleHookName, transition, logGroup, vpc, vpcSubnets, securityGroups });
-      this.waitFor(this._runner);
-    }
-    const handler = this._runner.advance;
+    const handler = (this._runner ??= this.createRunner()).advance;
     this.steps.push(step._bind({ scope: this, group, handler, transition, instanceRole: (neededBy) => this.requireInstanceRole(neededBy) }));
     handler.configure({ steps: this.steps, timeout: this.timeout.toSeconds(), onFailure: this.onFailure } satisfies HookPlan);
   }
@@ -139,10 +137,19 @@ export abstract class HookBase extends Construct {
     return completeCommand(this.lifecycleHookName, result ?? DefaultResult.CONTINUE);
   }
 
+  private createRunner(): HookRunner {
+    const { transition, _group: group, lifecycleHookName: hookName } = this;
+    const { logGroup, vpc, vpcSubnets, securityGroups, skipNetworkCheck } = this.props;
+    const runner = new HookRunner(this, 'Runner', { group, hookName, transition, logGroup, vpc, vpcSubnets, securityGroups });
+    checkNetwork({ scope: this, group, handler: runner.advance }, skipNetworkCheck);
+    this.waitFor(runner);
+    return runner;
+  }
+
   private requireInstanceRole(neededBy: string): iam.IRole {
     const role = this.props.instanceRole ?? this._group.instanceRole
       ?? fail(this, `${neededBy} needs the role of the instances, and the group ${this._group.path} does not tell it. Pass it as instanceRole.`);
-    this.waitFor(role);
+    this.waitFor(roleDependencies(this, role));
     return role;
   }
 

@@ -30,7 +30,7 @@ export function checkHookWithoutSteps(hook: Construct, props: HookProps, timeout
   if (timeout.toSeconds() > MAX_HEARTBEAT_TIMEOUT) {
     warn(hook, 'needsHeartbeats', `timeout is ${timeout.toHumanString()}, but a hook without steps holds an instance for two hours at most, unless whatever completes it also sends heartbeats. Send them, add a step, or shorten timeout.`);
   }
-  return (['logGroup', 'vpc', 'vpcSubnets', 'securityGroups'] as const)
+  return (['logGroup', 'vpc', 'vpcSubnets', 'securityGroups', 'skipNetworkCheck'] as const)
     .filter((name) => props[name])
     .map((name) => `${name} is for the function that runs the steps, and this hook has no steps. Add one, or leave ${name} out.`);
 }

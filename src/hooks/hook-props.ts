@@ -76,6 +76,13 @@ export interface HookProps {
    * @default - a new security group
    */
   readonly securityGroups?: ec2.ISecurityGroup[];
+
+  /**
+   * Skips the check that the function can reach AWS from its subnets, for a network with a way out that the app does not show.
+   *
+   * @default false
+   */
+  readonly skipNetworkCheck?: boolean;
 }
 
 /** Settings of a `LaunchHook`. */
