@@ -6,6 +6,7 @@ import type { LiveGroup } from './group';
 export class GroupReader {
   public members?: Member[];
   public deleting = false;
+  private isAwaited = false;
   private group?: Promise<LiveGroup>;
   private membersRead?: Promise<void>;
   private teardownChecked?: Promise<void>;
@@ -14,11 +15,12 @@ export class GroupReader {
 
   public readMembers(): Promise<void> {
     return this.membersRead ??= (async () => {
+      this.isAwaited = true;
       const { send, groupName } = this.context;
       const { members, reusesInstances } = await (this.group = this.read(true));
       const warm = this.countsDrains && reusesInstances ? await (await import('./group')).readWarmPool(send, groupName) : [];
       this.members = members.concat(warm);
-    })().catch(this.context.failed);
+    })().catch(this.context.failed).finally(() => (this.isAwaited = false));
   }
 
   public checkTeardown(): Promise<void> {
@@ -28,6 +30,10 @@ export class GroupReader {
       if (group.maxSize !== 0 || group.deletionProtected) return;
       this.deleting = await (await import('./teardown')).isBeingDeleted(this.context.send, this.context.groupName, group);
     })().catch(this.context.failed);
+  }
+
+  public close(): void {
+    if (this.isAwaited && !this.deleting) this.context.failed('The group was not read in time');
   }
 
   private async read(withMembers: boolean): Promise<LiveGroup> {

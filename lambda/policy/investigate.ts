@@ -118,7 +118,7 @@ class Investigation {
     }
 
     const wasCutShort = time.isOver;
-    [...this.readers, this.spot].forEach((reader) => reader.close());
+    [...this.readers, this.spot, this.group].forEach((reader) => reader.close());
     const situation = this.situation();
     if (!decision || wasCutShort) decision = decide(situation);
     this.rememberHolds(situation);
