@@ -1,0 +1,44 @@
+import type { Candidate } from '../../../src/core/request';
+import type { Member } from '../../../src/core/situation';
+import type { Tags } from '../../../src/core/tags';
+
+/** A launch configuration, or one version of a launch template. */
+export interface LaunchSource {
+  /** Which template; undefined for a launch configuration. */
+  readonly template?: number;
+  /** Higher is newer, across all of a group's sources. */
+  readonly revision: number;
+}
+
+/** One attempt at a job. */
+export interface Run {
+  readonly job: number;
+  readonly startedAt: number;
+}
+
+/** An instance's load from `since` until the next entry. */
+export interface Load {
+  readonly since: number;
+  readonly cpu: number;
+  readonly jobs: number;
+}
+
+export interface Instance extends Member, Candidate {
+  readonly weight: number;
+  readonly launchedAt: number;
+  readonly source: LaunchSource;
+  readonly tags: Tags;
+  /** Settles a tie that Auto Scaling settles at random. */
+  readonly luck: number;
+  /** Protected from scale-in by its owner, busy or not. */
+  readonly pinned: boolean;
+  state: 'Pending' | 'InService' | 'Terminating:Wait' | 'Terminating' | 'Terminated';
+  protectedFromScaleIn: boolean;
+  /** It takes no more jobs. */
+  cordoned: boolean;
+  readonly runs: Set<Run>;
+  /** Oldest first, and only as far back as a signal can look. Never empty. */
+  readonly loads: Load[];
+}
+
+export const weightOf = (instances: ReadonlyArray<{ weight: number }>) => instances.reduce((sum, { weight }) => sum + weight, 0);
