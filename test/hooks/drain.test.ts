@@ -1,0 +1,201 @@
+import { Duration } from 'aws-cdk-lib';
+import { DefaultResult } from 'aws-cdk-lib/aws-autoscaling';
+import { HookStep } from '../../src';
+import { GROUP } from '../stand-in/account';
+import { endAction, lifecycleState, NO_ACTIVE_ACTION } from '../stand-in/lifecycle';
+import { ssmState } from '../stand-in/ssm';
+import { lengthOf } from './harness';
+import { callsTo, commandsOf, deploying, failing, runsOf, script, useScriptedHooks } from './scripted';
+
+const start = useScriptedHooks();
+const twoSteps = deploying({ drain: { steps: ['work', 'tidy'], timeout: Duration.minutes(30), onFailure: DefaultResult.ABANDON } });
+const oneStep = deploying({ drain: { steps: ['work'], timeout: Duration.minutes(30), onFailure: DefaultResult.ABANDON } });
+const longDrain = deploying({ drain: { steps: ['work'], timeout: Duration.hours(4) } });
+const command = deploying({ drain: { steps: [HookStep.runCommand(['stop-app'])] } });
+
+function draining(deployment = oneStep, work = 0, status = 'done') {
+  const fleet = start(deployment());
+  const steps = { work: script(fleet, 'work', work, status), tidy: script(fleet, 'tidy') };
+  const instance = fleet.aws.account.launch();
+  return { fleet, instance, action: fleet.drain(instance), ...steps };
+}
+
+describe('a drain', () => {
+  test('runs its steps in order, and then lets the instance go', async () => {
+    const { fleet, action, work, tidy } = draining(twoSteps, 90);
+    await fleet.settle();
+    expect(action).toMatchObject({ result: 'CONTINUE', endedBy: 'completion' });
+    expect(lengthOf(action)).toBe(90);
+    expect(tidy.map(({ at }) => at)).toEqual([work.at(-1)!.at]);
+    expect(tidy[0].runId).not.toBe(work[0].runId);
+    expect(fleet.errors).toEqual([]);
+  });
+
+  test('records a failed step, runs the later ones, and ends as onFailure says', async () => {
+    const { fleet, action, tidy } = draining(twoSteps, 0, 'failed');
+    await fleet.settle();
+    expect(tidy).toHaveLength(1);
+    expect(action.result).toBe('ABANDON');
+    expect(fleet.records).toMatchObject([{ failedSteps: 1, timedOut: false, steps: [{ status: 'failed' }, { status: 'done' }] }]);
+  });
+
+  test('of three hours never lets the heartbeat timeout come near, and completes once', async () => {
+    const { fleet, action } = draining(longDrain, 3 * 3600);
+    await fleet.settle();
+    const beats = [action.startedAt, ...action.heartbeats, action.endedAt!];
+    expect(Math.max(...beats.slice(1).map((at, n) => at - beats[n])) / 1000).toBeLessThan(action.hook.HeartbeatTimeout! / 10);
+    expect(lengthOf(action)).toBeGreaterThanOrEqual(3 * 3600);
+    expect(lengthOf(action)).toBeLessThanOrEqual(3 * 3600 + 60);
+    expect(callsTo(fleet, 'CompleteLifecycleAction')).toHaveLength(1);
+    // The cost in docs/hooks.md rests on this.
+    expect([...fleet.progress.values()].map(({ data }) => data.turns)).toEqual([265]);
+  });
+
+  test('of work that never ends gives the configured result at the timeout, and a metric', async () => {
+    const { fleet, action } = draining(oneStep, Infinity);
+    await fleet.settle();
+    expect(action).toMatchObject({ result: 'ABANDON', endedBy: 'completion' });
+    expect(lengthOf(action)).toBe(1800);
+    const [metrics, ...more] = fleet.logs.filter((line) => line._aws);
+    expect(more).toEqual([]);
+    expect(metrics).toMatchObject({ AutoScalingGroupName: GROUP, LifecycleHookName: action.hook.LifecycleHookName });
+    expect(metrics).toMatchObject({ HookTimedOut: 1, HookAbandoned: 1, HookContinued: 0, HookFailedSteps: 0, HookDuration: 1800 });
+    expect(metrics._aws.CloudWatchMetrics).toMatchObject([{ Namespace: 'CdkScaleIn', Dimensions: [['AutoScalingGroupName', 'LifecycleHookName']] }]);
+  });
+
+  test('gives up on endless work early enough for the later steps', async () => {
+    const { fleet, action, tidy } = draining(twoSteps, Infinity);
+    await fleet.settle();
+    expect(tidy.map(({ at }) => (at - action.startedAt) / 1000)).toEqual([1500]);
+  });
+
+  test('keeps waiting through twenty minutes of errors in a step that waits for work', async () => {
+    const { fleet, action } = draining(oneStep, 0);
+    failing(fleet, /^Invoke$/, 'denied', 1200);
+    await fleet.settle();
+    expect(action.result).toBe('CONTINUE');
+    expect(lengthOf(action)).toBeGreaterThanOrEqual(1200);
+  });
+
+  test('gives up on any other step after ten minutes of errors', async () => {
+    const { fleet, action } = draining(command);
+    fleet.aws.account.state(ssmState).hasAgent = () => false;
+    await fleet.settle();
+    expect(lengthOf(action)).toBeGreaterThanOrEqual(600);
+    expect(lengthOf(action)).toBeLessThan(660);
+    expect(fleet.records).toMatchObject([{ failedSteps: 1, timedOut: false }]);
+  });
+
+  test.each([['throttled', 'throttle'], ['denied for no reason', NO_ACTIVE_ACTION]])('loses no work when every later heartbeat is %s', async (_, fault) => {
+    const { fleet, action, work } = draining(oneStep, 1700);
+    await fleet.run(1);
+    failing(fleet, /Heartbeat/, fault);
+    await fleet.settle();
+    expect(action).toMatchObject({ result: 'CONTINUE', endedBy: 'completion' });
+    expect(lengthOf(action)).toBeGreaterThanOrEqual(1700);
+    expect(runsOf(work)).toBe(1);
+  });
+
+  test('runs its steps though no heartbeat ever gets through and EC2 cannot be read', async () => {
+    const { fleet, action, work } = draining(oneStep, 120);
+    failing(fleet, /Heartbeat|^DescribeInstances/, 'throttle');
+    await fleet.settle();
+    expect(action).toMatchObject({ result: 'CONTINUE', endedBy: 'completion' });
+    expect(runsOf(work)).toBe(1);
+  });
+
+  test('starts no further step once someone else has completed the action', async () => {
+    const { fleet, action, tidy } = draining(twoSteps, 30);
+    fleet.after(20, () => endAction(fleet.aws, action, 'CONTINUE'));
+    await fleet.settle();
+    expect(tidy).toEqual([]);
+    expect(fleet.records).toMatchObject([{ completed: false }]);
+    expect(fleet.records[0].result).toBeUndefined();
+  });
+
+  test('sends its command once though every turn has to be taken twice', async () => {
+    const { fleet, action } = draining(command);
+    let turns = 0;
+    fleet.losesReply = () => turns++ % 2 === 0;
+    await fleet.settle();
+    expect(action.result).toBe('CONTINUE');
+    expect(commandsOf(fleet)).toHaveLength(1);
+  });
+
+  test('keeps the steps that it began with when a deployment changes them', async () => {
+    const { fleet, action, tidy } = draining(twoSteps, 60);
+    await fleet.run(30);
+    Object.assign(fleet, { deployment: oneStep() });
+    await fleet.settle();
+    expect(action.result).toBe('CONTINUE');
+    expect(tidy).toHaveLength(1);
+  });
+});
+
+describe('an instance that is not running', () => {
+  test.each(['stopped', 'stopping', 'shutting-down', 'terminated'])('is released at once when it is %s, with no command', async (state) => {
+    const { fleet, instance, action } = draining(command);
+    instance.state = state;
+    await fleet.settle();
+    expect(action).toMatchObject({ result: 'CONTINUE', endedBy: 'completion' });
+    expect(lengthOf(action)).toBe(0);
+    expect(fleet.aws.actions.filter((name) => name.startsWith('ssm:'))).toEqual([]);
+  });
+
+  test('still has its function steps run, which may have something to clean up', async () => {
+    const { fleet, instance, work } = draining();
+    instance.state = 'terminated';
+    await fleet.settle();
+    expect(work).toHaveLength(1);
+  });
+
+  test('is noticed when it dies in the middle of a command', async () => {
+    const { fleet, instance, action } = draining(command);
+    fleet.aws.account.state(ssmState).run = () => ({ seconds: Infinity });
+    fleet.after(100, () => Object.assign(instance, { state: 'terminated' }));
+    await fleet.settle();
+    expect(lengthOf(action)).toBeLessThan(200);
+  });
+});
+
+describe('completion', () => {
+  test.each([['says that no action is active', NO_ACTIVE_ACTION], ['is throttled', 'throttle']])('is tried again if it %s while the instance waits', async (_, fault) => {
+    const { fleet, action, work } = draining();
+    failing(fleet, /^Complete/, fault, 400);
+    await fleet.settle();
+    expect(action).toMatchObject({ result: 'CONTINUE', endedBy: 'completion' });
+    expect(work).toHaveLength(1);
+    expect(fleet.records).toMatchObject([{ result: 'CONTINUE', completed: true }]);
+  });
+
+  test('stops as a success if no action is active and the instance has gone', async () => {
+    const { fleet, action } = draining();
+    fleet.aws.fault = ({ operation }) => void (operation === 'CompleteLifecycleAction' && endAction(fleet.aws, action, 'CONTINUE'));
+    await fleet.settle();
+    expect(callsTo(fleet, 'CompleteLifecycleAction')).toHaveLength(1);
+    expect(fleet.executions).toMatchObject([{ status: 'SUCCEEDED' }]);
+    expect(fleet.records).toMatchObject([{ result: 'CONTINUE', failedSteps: 0 }]);
+  });
+
+  test('that is never allowed lets the action time out, and the steps do not run again', async () => {
+    const { fleet, action, work } = draining();
+    failing(fleet, /^Complete/, 'denied');
+    await fleet.settle();
+    expect(action.endedBy).toBe('timeout');
+    expect(work).toHaveLength(1);
+  });
+
+  test('is final while another hook still holds the instance', async () => {
+    const fleet = start(oneStep());
+    const work = script(fleet, 'work');
+    const { hooks } = fleet.aws.account.state(lifecycleState);
+    hooks.push({ ...hooks[0], LifecycleHookName: 'theirs', HeartbeatTimeout: 600 });
+    const instance = fleet.aws.account.launch({ market: 'spot' });
+    fleet.drain(instance);
+    fleet.after(200, () => fleet.warnOfSpot(instance));
+    await fleet.settle();
+    expect(fleet.aws.account.state(lifecycleState).actions.map(({ endedBy }) => endedBy)).toEqual(['completion', 'timeout']);
+    expect(work).toHaveLength(1);
+    expect(fleet.records).toHaveLength(1);
+  });
+});
