@@ -1,3 +1,4 @@
 export * from './hooks';
+export * from './leases';
 export * from './policy';
 export * from './signals';

@@ -1,10 +1,11 @@
 import { Token, type Duration } from 'aws-cdk-lib';
 import type { ProtectionSettings, ThresholdTest, WindowTest } from '../core/policy-settings';
 import { describeSignal, type SignalSettings } from '../core/signal-settings';
+import type { WorkLeases } from '../leases/work-leases';
 import { checkNumber, fail } from '../private/errors';
 import { bindAge, bindHold } from '../signals/instance';
-import type { Signal } from '../signals/signal';
-import { bindScope, positiveSeconds, type ProtectionOptions, type TaggedOptions } from './protection-options';
+import { Signal } from '../signals/signal';
+import { bindScope, positiveSeconds, TerminationCause, type ProtectionOptions, type TaggedOptions } from './protection-options';
 import type { RuleHost } from './rule-host';
 import { bindWindow, type WeeklyWindow } from './weekly-window';
 
@@ -38,6 +39,11 @@ export class Protection {
   /** Keeps an instance while the signal is strictly below the limit. */
   public static below(signal: Signal, limit: number, options: ProtectionOptions = {}): Protection {
     return new Protection(options, (rules) => ({ test: 'below', signal: rules.add(signal._bind), limit }));
+  }
+
+  /** Keeps an instance that has a live lease. Unless `causes` says otherwise, a refresh still goes ahead, and the drain hook waits for the work. */
+  public static leased(workLeases: WorkLeases, options: ProtectionOptions = {}): Protection {
+    return Protection.above(Signal.leases(workLeases), 0, { ...options, causes: options.causes ?? [TerminationCause.SCALE_IN] });
   }
 
   /** Keeps every instance while the window is open. */

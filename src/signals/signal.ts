@@ -1,6 +1,8 @@
 import type { ICluster } from 'aws-cdk-lib/aws-ecs';
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import type { SignalSettings } from '../core/signal-settings';
+import type { WorkLeases } from '../leases/work-leases';
+import { fail } from '../private/errors';
 import type { SignalHost } from '../private/signal-host';
 import { bindEcsTasks } from './ecs-tasks';
 import { allowInvoke } from './function';
@@ -60,6 +62,11 @@ export class Signal {
    */
   public static fromFunction(fn: IFunction): Signal {
     return new Signal((host) => ({ kind: 'function', arn: allowInvoke(host, 'Signal.fromFunction', fn) }));
+  }
+
+  /** The number of live leases on the instance, which is 0 if it never took one. */
+  public static leases(workLeases: WorkLeases): Signal {
+    return new Signal((host) => workLeases?._bindSignal?.(host) ?? fail(host.scope, `the leases are ${workLeases}, but must be a WorkLeases.`));
   }
 
   /**

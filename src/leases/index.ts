@@ -1,0 +1,2 @@
+export type { WorkLeasesProps } from './props';
+export { WorkLeases } from './work-leases';

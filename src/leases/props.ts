@@ -1,0 +1,76 @@
+import type { Duration } from 'aws-cdk-lib';
+import type * as autoscaling from 'aws-cdk-lib/aws-autoscaling';
+import type * as ec2 from 'aws-cdk-lib/aws-ec2';
+import type * as iam from 'aws-cdk-lib/aws-iam';
+import type * as logs from 'aws-cdk-lib/aws-logs';
+
+/** Settings of `WorkLeases`. */
+export interface WorkLeasesProps {
+  /** The group: an L2 or L1 group in this stack, one from `cloudformation-include`, or an imported one. */
+  readonly autoScalingGroup: autoscaling.IAutoScalingGroupRef;
+
+  /**
+   * Whether to add the `scale-in-lease` client to the user data of an L2 Linux group, after the commands that it has so far.
+   *
+   * This changes the launch template once. Later releases of this library write the same text.
+   *
+   * @default false: put `installCommands()` in an image build or in user data yourself
+   */
+  readonly installClient?: boolean;
+
+  /**
+   * The role of the group's instances. Each instance is granted its own item of the table.
+   *
+   * @default - the role of an L2 group; for any other group, synthesis fails
+   */
+  readonly instanceRole?: iam.IRole;
+
+  /**
+   * How long the drain hook may wait for leases and run its other steps, from 30 seconds to 48 hours.
+   *
+   * @default Duration.hours(48)
+   */
+  readonly timeout?: Duration;
+
+  /**
+   * The drain hook's result when a step fails or time runs out.
+   *
+   * @default DefaultResult.CONTINUE
+   */
+  readonly onFailure?: autoscaling.DefaultResult;
+
+  /**
+   * Where the functions write their logs.
+   *
+   * @default - a new log group that keeps a month and is deleted with the stack
+   */
+  readonly logGroup?: logs.ILogGroup;
+
+  /**
+   * The VPC of the function that runs the drain hook's steps. Only `HookStep.awaitSignal` with `Signal.http` needs one.
+   *
+   * @default - the function runs outside any VPC
+   */
+  readonly vpc?: ec2.IVpc;
+
+  /**
+   * Where in `vpc` the function runs.
+   *
+   * @default - the private subnets
+   */
+  readonly vpcSubnets?: ec2.SubnetSelection;
+
+  /**
+   * The function's security groups in `vpc`.
+   *
+   * @default - a new security group
+   */
+  readonly securityGroups?: ec2.ISecurityGroup[];
+
+  /**
+   * Skips the check that the function can reach AWS from its subnets, for a network with a way out that the app does not show.
+   *
+   * @default false
+   */
+  readonly skipNetworkCheck?: boolean;
+}
