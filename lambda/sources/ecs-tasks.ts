@@ -15,6 +15,9 @@ const RESERVE = 20;
 /** The emptiest hosts are counted one by one while a long listing of daemons runs, or in its place. They are the ones that an answer needs. */
 const EMPTIEST = { beside: 8, instead: 24 };
 const SHORT_LISTING_PAGES = 3;
+/** A listing that ran this long and still did not end would only hold up the next calls too, so it rests. */
+const SLOW_LISTING_MS = 600;
+const REST_MS = 120_000;
 /** Tasks that were replaced are forgotten only by a listing that ends. */
 const MAX_REMEMBERED = 20_000;
 
@@ -29,7 +32,7 @@ interface Busy {
 /** One cluster, for the length of one call. */
 class Census {
   private left = REQUESTS_PER_CALL;
-  private readonly memory: { hosts: HostMemory; daemons: DaemonMemory };
+  private readonly memory: { hosts: HostMemory; daemons: DaemonMemory; slowAt?: number };
   private readonly finder: HostFinder;
   private readonly daemons: Promise<Daemon[]>;
   private listing?: Promise<Map<string | undefined, number>>;
@@ -72,18 +75,27 @@ class Census {
     const { lists, describes } = costOfDaemons(daemons, this.memory.daemons);
     if (!this.isListed && busy.length <= Math.min(EMPTIEST.instead, lists + describes)) return [this.countEach(daemons, busy, give)];
     const hostPages = this.memory.hosts.instanceOf.size / PAGE_SIZE;
-    if (lists + hostPages + RESERVE > REQUESTS_PER_CALL) return [this.countEach(daemons, busy.slice(0, EMPTIEST.instead), give)];
+    const isResting = lists > SHORT_LISTING_PAGES && Math.abs(this.context.now - (this.memory.slowAt ?? -Infinity)) < REST_MS;
+    if (isResting || lists + hostPages + RESERVE > REQUESTS_PER_CALL) return [this.countEach(daemons, busy.slice(0, EMPTIEST.instead), give)];
 
     const first = this.isListed || lists <= SHORT_LISTING_PAGES ? [] : busy.slice(0, EMPTIEST.beside);
     const floor = first.length + 1 + lists + describes <= this.left ? 0 : RESERVE;
     const counted = this.countEach(daemons, first, give);
-    this.listing ??= daemonsByHost(this.cluster(floor), daemons, this.memory.daemons, this.context.now);
+    this.listing ??= this.listDaemons(daemons, floor);
     return [counted, this.listing.then((counts) => {
       this.isListed = true;
       for (const { id, hosts, total } of busy) {
         give(id, Math.max(0, hosts.reduce((rest, host) => rest - (counts.get(host.containerInstanceArn) ?? 0), total)));
       }
     })];
+  }
+
+  private async listDaemons(daemons: Daemon[], floor: number): Promise<Map<string | undefined, number>> {
+    const { memory, context: { now, abortSignal } } = this;
+    const start = performance.now();
+    const cutShort = () => void (performance.now() - start >= SLOW_LISTING_MS && (memory.slowAt = now));
+    abortSignal.addEventListener('abort', cutShort);
+    return daemonsByHost(this.cluster(floor), daemons, memory.daemons, now).finally(() => abortSignal.removeEventListener('abort', cutShort));
   }
 
   private async countEach(daemons: Daemon[], busy: Busy[], give: (id: string, count: number) => void): Promise<void> {

@@ -9,7 +9,7 @@ export const LONGEST_COMMAND_SECONDS = 172_800;
 export const INVOKE_TIMEOUT_SECONDS = 60;
 
 /** A user's text. A deploy-time value cannot be escaped for JSON, so it has an environment variable to itself. */
-export type Text = string | { readonly variable: string };
+export type Text = string | { readonly $variable: string };
 
 /** A Systems Manager command: `runCommand` and `runDocument`. */
 export interface CommandStepSettings {

@@ -112,7 +112,8 @@ test('a daemon that starts during the call does not cancel out a real task', asy
 });
 
 test.each(['ListContainerInstances', 'DescribeContainerInstances', 'ListServices', 'DescribeServices', 'ListTasks', 'DescribeTasks'])(
-  'when %s fails, busy hosts are unavailable', async (failing) => {
+  'when %s fails, busy hosts are unavailable',
+  async (failing) => {
     const { ids } = fleetOf(6, ['logs'], () => 1);
     aws().fault = ({ operation }) => (operation === failing ? 'denied' : undefined);
     const { facts, errors } = await readFacts(aws(), SIGNAL, [ids]);

@@ -13,7 +13,7 @@ export function bindText({ handler }: StepHost, value: string): Text {
   variablesUsed.set(handler, count);
   const variable = `SCALE_IN_TEXT_${count}`;
   handler.fn.addEnvironment(variable, value);
-  return { variable };
+  return { $variable: variable };
 }
 
 /** @internal */
