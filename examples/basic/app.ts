@@ -1,0 +1,4 @@
+import { App } from 'aws-cdk-lib';
+import { BasicStack } from './stack';
+
+new BasicStack(new App(), 'Basic');
