@@ -4,6 +4,7 @@ import { readFileSync } from 'node:fs';
 import * as path from 'node:path';
 import { Command, CommanderError } from 'commander';
 import { EXIT, isCliError } from './errors';
+import { defineDoctor, defineExplain } from './group-commands';
 import { printLines } from './terminal';
 
 // Read when it runs, since a release sets the version after bundling. The bundle is assets/cli/index.js.
@@ -12,10 +13,14 @@ const { version } = JSON.parse(readFileSync(path.join(__dirname, '..', '..', 'pa
 const program = new Command('cdk-scale-in')
   .description('Find out why an Auto Scaling group does not shrink, and what a termination policy would do.')
   .version(version)
+  .option('--profile <name>', 'AWS profile (default: as for the AWS CLI)')
+  .option('--region <name>', 'AWS region (default: as for the AWS CLI)')
   .option('--json', 'print one JSON document, for scripts')
   .configureHelp({ showGlobalOptions: true })
   .configureOutput({ outputError: (text) => printLines([text.trim().replaceAll('\n', ' ')], process.stderr) })
   .exitOverride();
+defineDoctor(program);
+defineExplain(program);
 
 function statusOf(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.ok : EXIT.badInput;

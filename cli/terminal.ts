@@ -25,3 +25,17 @@ export function printJson(value: unknown): void {
 export function counted(count: number, noun: string, plural = `${noun}s`): string {
   return `${count.toLocaleString('en-US')} ${count === 1 ? noun : plural}`;
 }
+
+/** The two largest units: "40 s", "12 min", "3 h 5 min", "2 d 4 h". */
+export function duration(milliseconds: number): string {
+  const seconds = Math.max(0, Math.floor(milliseconds / 1000));
+  const [days, hours, minutes] = [seconds / 86_400, seconds / 3600 % 24, seconds / 60 % 60].map(Math.floor);
+  if (days > 0) return `${days} d${hours ? ` ${hours} h` : ''}`;
+  if (hours > 0) return `${hours} h${minutes ? ` ${minutes} min` : ''}`;
+  return minutes > 0 ? `${minutes} min` : `${seconds} s`;
+}
+
+/** The first few, and how many more there are. */
+export function someOf(items: readonly string[], limit = 5): string {
+  return items.slice(0, limit).join(', ') + (items.length > limit ? ` and ${(items.length - limit).toLocaleString('en-US')} more` : '');
+}

@@ -1,0 +1,91 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { lightClient, type AwsConfig, type Call, type Send } from '../../lambda/aws/light-client';
+import { FactReader } from '../../lambda/policy/fact-reader';
+import { TimeBox } from '../../lambda/policy/time-box';
+import { readSignal } from '../../lambda/sources';
+import { Store, type ReadContext, type Source } from '../../lambda/sources/source';
+import { describeSignal, type Fact, type SignalSettings } from '../../src/core/signal-settings';
+import { AwsFailure } from '../aws/failure';
+
+/** A source reads a bounded share of its service's rate limit in one round. At this pace the account keeps some of the refill. */
+const ROUND_MS = 2500;
+const ROUND_BUDGET_MS = 20_000;
+
+function actionOf({ service: { signingName }, headers, body }: Call<unknown>): string {
+  const operation = headers['x-amz-target']?.split('.').pop() ?? /(?:^|&)Action=(\w+)/.exec(body)?.[1] ?? 'InvokeFunction';
+  return `${signingName === 'monitoring' ? 'cloudwatch' : signingName}:${operation}`;
+}
+
+/**
+ * Facts about a whole group, through the policy function's own adapters, each read once.
+ * The function has 1.5 s and leaves the rest of a large fleet to its next calls; a survey goes round after round until it has them all.
+ */
+export class Survey {
+  /** Why facts are unavailable: one entry for each cause, with the signals that it spoilt. */
+  public readonly failures = new Map<string, Set<string>>();
+  private readonly facts = new Map<string, Map<string, Fact>>();
+
+  constructor(
+    private readonly aws: AwsConfig,
+    private readonly about: Pick<ReadContext, 'groupName' | 'cause' | 'zoneOf'>,
+    private readonly onRound: (left: number) => void,
+  ) {}
+
+  /** What has been read of a signal so far. */
+  public factsOf(signal: SignalSettings): Map<string, Fact> {
+    const key = JSON.stringify(signal);
+    return this.facts.get(key) ?? this.facts.set(key, new Map()).get(key)!;
+  }
+
+  public async read(signals: readonly SignalSettings[], ids: readonly string[]): Promise<void> {
+    const unread = () => signals.map((signal) => {
+      const known = this.factsOf(signal);
+      return { signal, ids: ids.filter((id) => !known.has(id)) };
+    }).filter((reading) => reading.ids.length > 0);
+    const count = (readings: ReturnType<typeof unread>) => readings.reduce((sum, reading) => sum + reading.ids.length, 0);
+
+    for (let readings = unread(); readings.length > 0;) {
+      const start = performance.now();
+      await this.round(readings);
+      const left = unread();
+      if (count(left) === 0 || count(left) === count(readings)) return;
+      readings = left;
+      this.onRound(Math.max(...left.map((reading) => reading.ids.length)));
+      await sleep(start + ROUND_MS - performance.now());
+    }
+  }
+
+  /** For `investigate`, so that the decision rests on the very facts that are shown. */
+  public readonly source: Source<SignalSettings> = async (signal, { ids, put, skip }) => {
+    await this.read([signal], ids);
+    const facts = this.factsOf(signal);
+    for (const id of ids) if (facts.has(id)) put(id, facts.get(id)!);
+    skip(ids.filter((id) => !facts.has(id)));
+  };
+
+  private async round(readings: ReadonlyArray<{ signal: SignalSettings; ids: string[] }>): Promise<void> {
+    const time = new TimeBox(ROUND_BUDGET_MS);
+    const guarded = time.guard(lightClient(this.aws, time.signal));
+    // The adapters tell errors apart by name, so the error stays as it is and only its message changes.
+    const send: Send = (call) => guarded(call).catch((error: Error) => {
+      throw error.name === 'AbortError' ? error : Object.assign(error, { message: new AwsFailure(error, actionOf(call)).message });
+    });
+    const context = { ...this.about, now: Date.now(), send, abortSignal: time.signal, call: new Store(), warm: new Store() };
+
+    const readers = readings.map(({ signal }) =>
+      new FactReader(signal, true, readSignal, { ...context, failed: (error) => this.failed(signal, String(error)) }));
+    await time.wait(Promise.all(readers.map((reader, n) => reader.read(readings[n].ids))));
+    for (const reader of readers) {
+      reader.close();
+      const known = this.factsOf(reader.signal);
+      reader.facts.forEach((fact, id) => known.set(id, fact));
+    }
+    time.end();
+  }
+
+  private failed(signal: SignalSettings, text: string): void {
+    const name = describeSignal(signal);
+    const cause = text.slice(name.length + 2).replace(/^\w+: /, '');
+    if (!text.includes('AbortError')) this.failures.set(cause, (this.failures.get(cause) ?? new Set<string>()).add(name));
+  }
+}

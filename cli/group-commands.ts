@@ -1,0 +1,42 @@
+/** The arguments of the commands that read a live group. */
+import { InvalidArgumentError, Option, type Command } from 'commander';
+import { CAUSES } from '../src/core/request';
+
+const MAX_COUNT = 1_000_000;
+
+function parseCount(text: string): number {
+  if (/^\s*\d+\s*$/.test(text) && Number(text) >= 1 && Number(text) <= MAX_COUNT) return Number(text);
+  throw new InvalidArgumentError(`Give a whole number from 1 to ${MAX_COUNT}.`);
+}
+
+function parseCause(text: string): string {
+  const cause = text.trim().toUpperCase().replace(/[- ]/g, '_');
+  if (CAUSES.includes(cause)) return cause;
+  throw new InvalidArgumentError(`Give one of ${CAUSES.join(', ')}.`);
+}
+
+export function defineDoctor(program: Command): void {
+  program.command('doctor')
+    .description('find what stops a group from scaling in; changes nothing')
+    .argument('<group>', 'name or ARN of the Auto Scaling group')
+    .addHelpText('after', '\nExit status: 0 no fault, 1 a fault, 2 bad input, 3 AWS could not all be read.')
+    .action(async (group: string, _options, command: Command) => {
+      process.exitCode = await (await import('./doctor')).doctor(group, command.optsWithGlobals());
+    });
+}
+
+export function defineExplain(program: Command): void {
+  program.command('explain')
+    .description('show who would go now under the deployed rules, and why; changes nothing')
+    .argument('<group>', 'name or ARN of the Auto Scaling group')
+    .option('--cause <cause>', `${CAUSES.join(', ')} (default: SCALE_IN)`, parseCause)
+    .option('--count <capacity>', 'capacity to terminate (default: what is above the desired capacity, or 1)', parseCount)
+    .addOption(new Option('--request <file>', 'replay a saved request against today\'s facts; - is standard input').conflicts(['cause', 'count']))
+    .option('--all', 'list every instance of a large group')
+    .option('--http', 'read HTTP signals, by calling the instances\' private addresses from here')
+    .option('--invoke', 'run your own code: a handler, or the function behind a signal')
+    .addHelpText('after', '\nExit status: 0 all that is asked can go, 1 some is held, 2 bad input, 3 facts could not be read.')
+    .action(async (group: string, _options, command: Command) => {
+      process.exitCode = await (await import('./explain')).explain(group, command.optsWithGlobals());
+    });
+}
