@@ -17,7 +17,7 @@ function parseCause(text: string): string {
 
 export function defineDoctor(program: Command): void {
   program.command('doctor')
-    .description('find what stops a group from scaling in; changes nothing')
+    .description('find what stops a group from scaling in')
     .argument('<group>', 'name or ARN of the Auto Scaling group')
     .addHelpText('after', '\nExit status: 0 no fault, 1 a fault, 2 bad input, 3 AWS could not all be read.')
     .action(async (group: string, _options, command: Command) => {
@@ -27,7 +27,7 @@ export function defineDoctor(program: Command): void {
 
 export function defineExplain(program: Command): void {
   program.command('explain')
-    .description('show who would go now under the deployed rules, and why; changes nothing')
+    .description('show who would go now, and why')
     .argument('<group>', 'name or ARN of the Auto Scaling group')
     .option('--cause <cause>', `${CAUSES.join(', ')} (default: SCALE_IN)`, parseCause)
     .option('--count <capacity>', 'capacity to terminate (default: what is above the desired capacity, or 1)', parseCount)

@@ -32,7 +32,10 @@ export async function openGroup(nameOrArn: string, options: SessionOptions): Pro
   }
 
   const session = await Session.open({ profile: options.profile, region: region ?? options.region });
-  const { AutoScalingGroups: [described] = [] } = await session.autoScaling.send(new DescribeAutoScalingGroupsCommand({ AutoScalingGroupNames: [name] }));
+  const { AutoScalingGroups: groups } = await session.autoScaling.send(new DescribeAutoScalingGroupsCommand({ AutoScalingGroupNames: [name] }));
+  // The SDK takes any page that comes with a 200, such as a proxy's sign-in form, for an empty reply.
+  if (!groups) throw new CliError('The reply did not come from Auto Scaling', 'Check the network and AWS_ENDPOINT_URL', EXIT.unreadable);
+  const [described] = groups;
   if (!described) throw new CliError(`There is no Auto Scaling group "${name}" in ${session.region}`, await suggest(name, session));
 
   const arn = described.AutoScalingGroupARN!;

@@ -52,7 +52,8 @@ export const checkListeners: Check = async function* (subject) {
       const [consequence, fix] = own?.completedBy === 'steps'
         ? ['Its steps start late, and only while the sweep still runs.', 'Restore the rule as the stack declares it.']
         : [effect, 'Give it a listener that completes it, or delete it.'];
-      yield fault('hook-unheard', `Nothing listens to the hook ${name}: ${why}. ${consequence}`, fix, obstacles.find(({ command }) => command)?.command);
+      const enable = obstacles.find(({ command }) => command)?.command;
+      yield fault('hook-unheard', `Nothing listens to the hook ${name}: ${why}. ${consequence}`, enable ? 'Enable the rule.' : fix, enable);
     }
   }
 };

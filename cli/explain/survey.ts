@@ -23,6 +23,8 @@ function actionOf({ service: { signingName }, headers, body }: Call<unknown>): s
 export class Survey {
   /** Why facts are unavailable: one entry for each cause, with the signals that it spoilt. */
   public readonly failures = new Map<string, Set<string>>();
+  /** Where a source keeps its place from one round to the next. */
+  private readonly warm = new Store();
   private readonly facts = new Map<string, Map<string, Fact>>();
 
   constructor(
@@ -70,7 +72,7 @@ export class Survey {
     const send: Send = (call) => guarded(call).catch((error: Error) => {
       throw error.name === 'AbortError' ? error : Object.assign(error, { message: new AwsFailure(error, actionOf(call)).message });
     });
-    const context = { ...this.about, now: Date.now(), send, abortSignal: time.signal, call: new Store(), warm: new Store() };
+    const context = { ...this.about, now: Date.now(), send, abortSignal: time.signal, call: new Store(), warm: this.warm };
 
     const readers = readings.map(({ signal }) =>
       new FactReader(signal, true, readSignal, { ...context, failed: (error) => this.failed(signal, String(error)) }));
@@ -85,7 +87,7 @@ export class Survey {
 
   private failed(signal: SignalSettings, text: string): void {
     const name = describeSignal(signal);
-    const cause = text.slice(name.length + 2).replace(/^\w+: /, '');
+    const cause = text.slice(name.length + 2).replace(/^\w+: /, '').replace(/^no answer in time.*/, '$&. Check the network, and try again.');
     if (!text.includes('AbortError')) this.failures.set(cause, (this.failures.get(cause) ?? new Set<string>()).add(name));
   }
 }

@@ -1,6 +1,8 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import * as fs from 'node:fs';
+import * as http from 'node:http';
+import type { AddressInfo } from 'node:net';
 import * as os from 'node:os';
 import * as path from 'node:path';
 import { text } from 'node:stream/consumers';
@@ -43,6 +45,13 @@ describe.each(['doctor', 'explain'])('%s gives one line with the cause and the f
 test('expired credentials get one line too', async () => {
   aws().fault = () => new AwsError('ExpiredToken', 'The security token included in the request is expired', 403);
   expect(await cli('doctor', GROUP)).toEqual(oneLine(3, /refused the credentials.*Sign in again/));
+});
+
+test('a web page in place of AWS\'s reply does not pass for "no such group"', async () => {
+  const portal = http.createServer((_, response) => response.end('<html>Sign in</html>')).listen(0, '127.0.0.1');
+  await once(portal, 'listening');
+  const env = { AWS_ENDPOINT_URL: `http://127.0.0.1:${(portal.address() as AddressInfo).port}` };
+  expect(await runCli(['doctor', GROUP], { env }).finally(() => portal.close())).toEqual(oneLine(3, /did not come from Auto Scaling/));
 });
 
 test.each([
