@@ -44,5 +44,6 @@ export async function recordClient(options: MachineOptions = {}, edit = (script:
       TableName,
     });
   };
-  return { acquire: replay(acquire), renew: replay(renew), release: replay(sent.at(-1)!), renewAfter: failed.at - acquire.at, retryAfter: renew.at - failed.at };
+  const pace = { renewAfter: failed.at - acquire.at, retryAfter: renew.at - failed.at };
+  return { acquire: replay(acquire), renew: replay(renew), release: replay(sent.at(-1)!), ...pace };
 }

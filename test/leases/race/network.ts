@@ -30,7 +30,8 @@ export class Network {
     if (target) return this.call(target.split('.')[1], JSON.parse(body));
 
     const { operation, input } = query.decode(undefined as never, body);
-    const members = await this.time.after(this.latency(), () => input.InstanceIds.map((InstanceId: string) => ({ InstanceId, LifecycleState: this.stateOf(InstanceId) })));
+    const describe = (InstanceId: string) => ({ InstanceId, LifecycleState: this.stateOf(InstanceId) });
+    const members = await this.time.after(this.latency(), () => input.InstanceIds.map(describe));
     await this.time.sleep(this.latency());
     return read(query.encode(operation, { AutoScalingInstances: members.filter(({ LifecycleState }: any) => LifecycleState) }).body, {});
   };

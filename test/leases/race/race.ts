@@ -161,7 +161,8 @@ export class Race {
     const [waitState, restState] = time.pick(DEPARTURES);
     const leftAt = time.seconds;
     const token = `token-${this.count++}`;
-    const detail = { AutoScalingGroupName: GROUP, EC2InstanceId: worker.id, LifecycleHookName: HOOK, LifecycleActionToken: token, LifecycleTransition: TRANSITIONS.terminate.name };
+    const hook = { AutoScalingGroupName: GROUP, LifecycleHookName: HOOK, LifecycleTransition: TRANSITIONS.terminate.name };
+    const detail = { ...hook, EC2InstanceId: worker.id, LifecycleActionToken: token };
     worker.stale = { state: worker.lifecycleState, until: time.seconds + time.pick([0, 30]) };
     worker.lifecycleState = waitState;
     this.emit(() => this.handlers.dispatch({ source: 'aws.autoscaling', 'detail-type': TRANSITIONS.terminate.detailType, detail }));

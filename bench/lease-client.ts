@@ -1,0 +1,77 @@
+/** What a lease adds to a job, with the real AWS CLI, and what the leases signal takes. */
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { deployLeases } from '../test/leases/fleet';
+import { Machine } from '../test/leases/machine';
+import { outcomeOf, POLICY_APIS } from '../test/policy/harness';
+import { dynamoDb, KEY_PREFIX, setLease } from '../test/stand-in/dynamodb';
+import { policyRequest } from '../test/stand-in/request';
+import { StandIn } from '../test/stand-in/server';
+import { invokeCold } from '../test/support/function-process';
+import { median, medians, untilIdle, type Row } from './measure';
+
+type Stack = ReturnType<typeof deployLeases>;
+
+async function client(aws: StandIn, { table, userData, createTable }: Stack): Promise<Row[]> {
+  await createTable(aws.account);
+  const machine = await Machine.start(aws, { realTools: true, userData });
+  // As on an instance: the CLI gets its credentials from instance metadata, which is the machine's mock.
+  const { AWS_EC2_METADATA_DISABLED: _disabled, AWS_ACCESS_KEY_ID: _id, AWS_SECRET_ACCESS_KEY: _key, ...env } = machine.env;
+  const released: number[] = [];
+  const time = async (program: string, ...args: string[]) => {
+    const start = performance.now();
+    const child = spawn(program, args, { env, stdio: ['ignore', 'ignore', 'pipe'] });
+    const closed = once(child.stderr.resume(), 'close');
+    const [status] = await once(child, 'exit');
+    const ms = performance.now() - start;
+    if (status !== 0) throw new Error(`${program} exited with ${status}`);
+    // The watcher keeps standard error open until it has released the lease.
+    await closed;
+    if (program === machine.client) released.push(performance.now() - start - ms);
+    return ms;
+  };
+  try {
+    const key = JSON.stringify({ instance: { S: KEY_PREFIX + machine.id } });
+    const [leased, bare, oneCall] = await medians(11,
+      () => time(machine.client, 'run', '--', 'true'),
+      () => time('true'),
+      () => time('aws', 'dynamodb', 'get-item', '--table-name', table, '--key', key, '--endpoint-url', aws.url));
+    const added = leased - bare;
+    return [
+      { work: '`scale-in-lease run -- true` adds', result: `${added.toFixed(0)} ms, ${(added / oneCall).toFixed(2)}x one call of the AWS CLI` },
+      { work: 'The lease is released in the background after', result: `${median(released).toFixed(0)} ms` },
+    ];
+  } finally {
+    await machine.stop();
+  }
+}
+
+/** The one idle instance comes last, so the answer needs every fact. */
+async function signal(aws: StandIn, { deployment, table, createTable }: Stack, size: number): Promise<Row> {
+  aws.reset();
+  await createTable(aws.account);
+  const fleet = Array.from({ length: size }, () => aws.account.launch());
+  for (const { id } of fleet.slice(0, -1)) await setLease(aws.account, table, id, 'run#12345-0a1b2c3d', Date.now() + 3_600_000);
+  await untilIdle();
+  const [ms] = await medians(5, async () => {
+    aws.calls = [];
+    const outcome = outcomeOf(await invokeCold(deployment.policyFunction(), aws.env, policyRequest(fleet, 1)));
+    if (String(outcome.ids) !== fleet.at(-1)!.id) throw new Error(`Among ${size} candidates the answer was [${outcome.ids}]`);
+    return outcome.ms;
+  });
+  const requests = aws.calls.filter(({ service }) => service === 'dynamodb').length;
+  return { work: `Cold, ${size.toLocaleString('en')} candidates, all leased but one`, result: `${ms.toFixed(0)} ms, ${requests} requests`, goal: 'exact in 1,500 ms', met: ms <= 1500 };
+}
+
+export async function run(): Promise<Row[]> {
+  const stack = deployLeases();
+  const aws = await StandIn.start(...POLICY_APIS, dynamoDb);
+  try {
+    await untilIdle();
+    const rows = await client(aws, stack);
+    for (const size of [10, 1000, 30_000]) rows.push(await signal(aws, stack, size));
+    return rows;
+  } finally {
+    await aws.stop();
+  }
+}
