@@ -5,6 +5,7 @@ import * as path from 'node:path';
 import { Command, CommanderError } from 'commander';
 import { EXIT, isCliError } from './errors';
 import { defineDoctor, defineExplain } from './group-commands';
+import { defineSimulate } from './simulate-command';
 import { printLines } from './terminal';
 
 // Read when it runs, since a release sets the version after bundling. The bundle is assets/cli/index.js.
@@ -21,6 +22,8 @@ const program = new Command('cdk-scale-in')
   .exitOverride();
 defineDoctor(program);
 defineExplain(program);
+
+defineSimulate(program);
 
 function statusOf(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.ok : EXIT.badInput;

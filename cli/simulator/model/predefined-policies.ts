@@ -32,14 +32,14 @@ const outdated: Criterion = (instance, group, now) => {
   return instance.source.template === undefined ? -2 : oldTemplate(instance, group, now);
 };
 
-const timeToNextHour: Criterion = ({ launchedAt }, _group, now) => HOUR - (now - launchedAt) % HOUR;
+const nextBillingHour: Criterion = ({ launchedAt }, _group, now) => launchedAt + (Math.floor((now - launchedAt) / HOUR) + 1) * HOUR;
 
 const CRITERIA = {
-  Default: [offStrategy, outdated, timeToNextHour],
+  Default: [offStrategy, outdated, nextBillingHour],
   AllocationStrategy: [offStrategy],
   OldestLaunchTemplate: [oldTemplate],
   OldestLaunchConfiguration: [oldConfiguration],
-  ClosestToNextInstanceHour: [timeToNextHour],
+  ClosestToNextInstanceHour: [nextBillingHour],
   NewestInstance: [({ launchedAt }) => -launchedAt],
   OldestInstance: [({ launchedAt }) => launchedAt],
 } satisfies Record<string, Criterion[]>;

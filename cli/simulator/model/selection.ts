@@ -34,7 +34,10 @@ export function pick(candidates: readonly Instance[], capacity: number, current:
 
 /** What a policy function is asked for, and offered. `turn` settles which of several equally full zones is asked first. */
 export function offer<Item extends Place & { weight: number }>(
-  candidates: readonly Item[], capacity: number, current: Balance, turn: number,
+  candidates: readonly Item[],
+  capacity: number,
+  current: Balance,
+  turn: number,
 ): { asked: Ask[]; offered: Item[] } {
   const balance = current.copy();
   const pools = poolsOf(candidates).map((pool) => ({ ...pool, has: weightOf(pool.instances), asked: 0, offered: false }));

@@ -1,0 +1,53 @@
+import { access, constants, stat, writeFile } from 'node:fs/promises';
+import * as path from 'node:path';
+import { getSystemErrorMap } from 'node:util';
+import { CliError } from './errors';
+import { simulate, type Outcome } from './simulator/model/outcome';
+import { Progress } from './simulator/progress';
+import { htmlReport } from './simulator/report/html';
+import { summaryPlot } from './simulator/report/plot';
+import { COLUMNS, comparisonOf, headline, remarksOf, rowsOf } from './simulator/report/summary';
+import { loadScenario } from './simulator/scenario/load';
+import { table } from './table';
+import { printJson, printLines } from './terminal';
+
+export interface SimulateOptions {
+  readonly json?: boolean;
+  readonly html?: string;
+  readonly plot?: string;
+}
+
+const cannotWrite = (file: string) => ({ errno = 0, message }: NodeJS.ErrnoException) => {
+  throw new CliError(`Cannot write ${file}: ${getSystemErrorMap().get(errno)?.[1] ?? message}`, 'Give the path of a file in a folder that you can write to');
+};
+
+/** Before the run, so that a slip costs neither the wait nor a file: `--html *.yaml` would overwrite a scenario. */
+async function checkOutput(option: string, file: string, extension: RegExp, wanted: string): Promise<void> {
+  if (!extension.test(file) && (await stat(file).catch(() => undefined))?.isFile()) {
+    throw new CliError(`${option} would overwrite ${file}`, `Give a name that ends in ${wanted}`);
+  }
+  await access(path.dirname(file), constants.F_OK).catch(cannotWrite(file));
+}
+
+export async function runSimulate(file: string, { json, html, plot }: SimulateOptions): Promise<void> {
+  if (html) await checkOutput('--html', html, /\.html?$/i, '.html');
+  if (plot) await checkOutput('--plot', plot, /\.svg$/i, '.svg');
+  const progress = new Progress();
+  const scenario = await loadScenario(file);
+  const outcomes: Outcome[] = [];
+  for (const [n, contender] of scenario.contenders.entries()) {
+    outcomes.push(await simulate(scenario, contender, { onProgress: (done) => progress.show((n + done) / scenario.contenders.length, contender.name) }));
+  }
+  progress.end();
+
+  const comparison = comparisonOf(scenario, outcomes);
+  if (json) {
+    printJson(comparison);
+  } else {
+    const columns = COLUMNS.map((title, n) => ({ title, align: n === 0 ? 'left' as const : 'right' as const }));
+    const remarks = remarksOf(comparison);
+    printLines([`${comparison.name}. ${headline(comparison)}.`, '', ...table(columns, rowsOf(comparison)), ...(remarks.length > 0 ? ['', ...remarks] : [])]);
+  }
+  if (html) await writeFile(html, htmlReport(comparison)).catch(cannotWrite(html));
+  if (plot) await writeFile(plot, `${summaryPlot(comparison)}\n`).catch(cannotWrite(plot));
+}

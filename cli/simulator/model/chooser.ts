@@ -1,0 +1,71 @@
+import type { Clock } from './clock';
+import type { Fleet } from './fleet';
+import type { Instance } from './instance';
+import type { PolicyFunction } from './policy-function';
+import { terminationOrder, type PredefinedPolicy } from './predefined-policies';
+import { offer, pick } from './selection';
+
+export interface Choice {
+  readonly chosen: readonly Instance[];
+  /** An instance could have gone, and scale-in protection or the function kept them all. */
+  readonly refused: boolean;
+}
+
+/** The instances that a cause is about. */
+export interface Scope {
+  /** The same for as long as the same members are meant. */
+  readonly key: string | number;
+  instances(): readonly Instance[];
+}
+
+interface Attempt extends Choice {
+  /** Whether it would come out the same again, if Auto Scaling sees no change. */
+  stands(touched: Iterable<Instance>): boolean;
+}
+
+/** Chooses who goes, for any cause: scale-in protection, then the function if there is one, then the predefined policies. */
+export class Chooser {
+  /** By cause, the last attempt that found nobody. A stalled group makes the same one every 11 s, for days. */
+  private readonly fruitless = new Map<string, { question: string; attempt: Attempt; touched: Set<Instance> }>();
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly fleet: Fleet,
+    private readonly policies: readonly PredefinedPolicy[],
+    private readonly policyFunction: PolicyFunction | undefined,
+    private readonly skipRepeats: boolean,
+  ) {}
+
+  /** A job started or ended on this instance. */
+  public touch(instance: Instance): void {
+    for (const { touched } of this.fruitless.values()) touched.add(instance);
+  }
+
+  public choose(cause: string, capacity: number, scope: Scope): Choice {
+    const question = `${this.fleet.version}/${capacity}/${scope.key}`;
+    const last = this.fruitless.get(cause);
+    if (last?.question === question && last.attempt.stands(last.touched)) {
+      last.touched.clear();
+      return last.attempt;
+    }
+    const attempt = this.attempt(cause, capacity, scope.instances());
+    if (attempt.chosen.length === 0 && this.skipRepeats) this.fruitless.set(cause, { question, attempt, touched: new Set() });
+    else this.fruitless.delete(cause);
+    return attempt;
+  }
+
+  private attempt(cause: string, capacity: number, instances: readonly Instance[]): Attempt {
+    const { fleet, policyFunction } = this;
+    // An instance that outweighs the surplus stays, since the group would fall under its desired capacity.
+    const fitting = instances.filter(({ state, weight }) => state === 'InService' && weight <= capacity);
+    const candidates = fitting.filter(({ protectedFromScaleIn }) => !protectedFromScaleIn);
+    if (candidates.length === 0) return { chosen: [], refused: fitting.length > 0, stands: () => true };
+
+    const order = terminationOrder(this.policies, fleet.launchSettings, this.clock.now);
+    if (!policyFunction) return { chosen: pick(candidates, capacity, fleet.balance, order), refused: false, stands: () => false };
+    const { asked, offered } = offer(candidates, capacity, fleet.balance, fleet.launches + fleet.counted.size);
+    const { answer, stands } = policyFunction.call(cause, asked, offered);
+    const chosen = pick(answer, capacity, fleet.balance, order);
+    return { chosen, refused: chosen.length === 0, stands };
+  }
+}

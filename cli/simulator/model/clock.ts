@@ -1,0 +1,39 @@
+import { Heap } from 'heap-js';
+
+type Action = () => void | Promise<void>;
+
+/** Virtual time, in milliseconds since the epoch. Actions due at the same instant run in the order in which they were set. */
+export class Clock {
+  private readonly due = new Heap<{ time: number; order: number; action: Action }>((a, b) => a.time - b.time || a.order - b.order);
+  private order = 0;
+
+  constructor(public now: number) {}
+
+  public at(time: number, action: Action): void {
+    this.due.push({ time, order: this.order++, action });
+  }
+
+  public after(delay: number, action: Action): void {
+    this.at(this.now + delay, action);
+  }
+
+  /** Now, and then at each interval. */
+  public every(interval: number, action: () => void): void {
+    const repeat = () => {
+      action();
+      this.after(interval, repeat);
+    };
+    this.after(0, repeat);
+  }
+
+  /** Runs all that is due before `end`. Time stands still while an action is awaited. */
+  public async runUntil(end: number): Promise<void> {
+    while ((this.due.peek()?.time ?? end) < end) {
+      const { time, action } = this.due.pop()!;
+      this.now = time;
+      const running = action();
+      if (running) await running;
+    }
+    this.now = end;
+  }
+}

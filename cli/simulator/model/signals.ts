@@ -1,0 +1,76 @@
+/** The facts that the handlers' sources would read, taken from the model. */
+import { describeSignal, type Fact, type MetricSettings, type SignalSettings } from '../../../src/core/signal-settings';
+import { SPOT } from '../../../src/core/request';
+import { holdFact, tagFact } from '../../../src/core/tags';
+import { SECOND } from '../time';
+import type { Clock } from './clock';
+import type { Instance } from './instance';
+import type { Contender, Quantity } from './scenario';
+
+export const STATISTICS = ['Average', 'Minimum', 'Maximum'];
+
+/** What a signal that measures load stands for. Undefined if the scenario has to say. */
+export function quantityOf(signal: SignalSettings, standsFor: Contender['standsFor']): Quantity | undefined {
+  const isCpu = signal.kind === 'metric' && signal.namespace === 'AWS/EC2' && signal.name === 'CPUUtilization';
+  return standsFor.get(describeSignal(signal)) ?? (isCpu ? 'cpu' : signal.kind === 'leases' || signal.kind === 'ecsTasks' ? 'jobs' : undefined);
+}
+
+export function signalsOfContender({ rules, drain }: Pick<Contender, 'rules' | 'drain'>): SignalSettings[] {
+  return [...rules?.signals ?? [], ...drain?.steps.flatMap((step) => (step.kind === 'awaitSignal' ? [step.signal] : [])) ?? []];
+}
+
+function statisticOf({ loads }: Instance, quantity: Quantity, statistic: string, from: number, to: number): number | undefined {
+  let [sum, time, min, max] = [0, 0, Infinity, -Infinity];
+  for (let n = 0; n < loads.length; n++) {
+    const span = Math.min(to, loads[n + 1]?.since ?? to) - Math.max(from, loads[n].since);
+    if (span <= 0) continue;
+    const value = loads[n][quantity];
+    sum += value * span;
+    time += span;
+    min = Math.min(min, value);
+    max = Math.max(max, value);
+  }
+  if (time === 0) return undefined;
+  return statistic === 'Average' ? sum / time : statistic === 'Minimum' ? min : max;
+}
+
+export class Signals {
+  /** How far back a datapoint can reach. */
+  private readonly memory: number;
+
+  constructor(private readonly clock: Clock, private readonly contender: Contender, private readonly metricDelay: number) {
+    this.memory = Math.max(0, ...signalsOfContender(contender).map((signal) => (signal.kind === 'metric' ? 3 * signal.period * SECOND : 0)));
+  }
+
+  /** Notes the instance's load from now on. */
+  public record({ loads, runs }: Instance, cpu: number): void {
+    const { now } = this.clock;
+    loads.push({ since: now, cpu, jobs: runs.size });
+    while (loads.length > 1 && loads[1].since <= now - this.memory) loads.shift();
+  }
+
+  /** When the newest datapoint that a source would find begins: CloudWatch has a period only some time after it ends, and the source looks back three. */
+  public newestDatapoint({ period: seconds }: MetricSettings): number | undefined {
+    const [{ now }, period] = [this.clock, seconds * SECOND];
+    const from = (Math.floor((now - this.metricDelay) / period) - 1) * period;
+    return from >= now - 3 * period ? from : undefined;
+  }
+
+  /** Reads one signal as of now. */
+  public reader(signal: SignalSettings): (instance: Instance) => Fact {
+    const { now } = this.clock;
+    const quantity = quantityOf(signal, this.contender.standsFor)!;
+    switch (signal.kind) {
+      case 'age': return ({ launchedAt }) => (now - launchedAt) / SECOND;
+      case 'tag': return ({ tags }) => tagFact(signal, tags);
+      case 'hold': return ({ tags }) => (tags.length === 0 ? 0 : holdFact(signal, tags, now));
+      case 'spot': return ({ market }) => Number(market === SPOT);
+      case 'metric': {
+        const from = this.newestDatapoint(signal);
+        const missing = signal.ifMissing ?? 'missing';
+        return (instance) => (from === undefined ? missing : statisticOf(instance, quantity, signal.statistic, from, from + signal.period * SECOND) ?? missing);
+      }
+      default: return ({ loads }) => loads[loads.length - 1][quantity];
+    }
+  }
+}

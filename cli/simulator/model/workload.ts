@@ -1,0 +1,107 @@
+import { seededRandom } from '../random';
+import type { Clock } from './clock';
+import { FreeSlots } from './free-slots';
+import type { Instance, Run } from './instance';
+import type { Jobs, Scenario } from './scenario';
+
+/** The queue of jobs, and the jobs on each instance. An instance takes jobs until it is cordoned or gone, whatever Auto Scaling has decided. */
+export class Workload {
+  public arrived = 0;
+  public running = 0;
+  public finished = 0;
+  public killed = 0;
+  /** The time that killed jobs had run. */
+  public workLost = 0;
+  private readonly jobs: Jobs;
+  private readonly free: FreeSlots;
+  /** The first job that has never started. */
+  private next = 0;
+  /** Killed jobs, which go ahead of the queue. */
+  private readonly retries: number[] = [];
+  private firstWaits = 0;
+
+  /** `changed` hears of every job that starts or ends. */
+  constructor(private readonly clock: Clock, private readonly scenario: Scenario, private readonly changed: (instance: Instance) => void) {
+    this.jobs = scenario.arrivals;
+    this.free = new FreeSlots(scenario.jobs.placement, seededRandom(scenario.seed, 'placement'));
+    this.awaitArrival();
+  }
+
+  public get waiting(): number {
+    return this.arrived - this.next + this.retries.length;
+  }
+
+  /** From arrival to first start. A job that has not started counts with its wait so far. */
+  public get meanWait(): number {
+    const soFar = this.jobs.arrival.subarray(this.next, this.arrived).reduce((sum, arrival) => sum + this.clock.now - arrival, 0);
+    return this.arrived === 0 ? 0 : (this.firstWaits + soFar) / this.arrived;
+  }
+
+  /** The instance's CPU utilization, in percent. */
+  public cpuOf(instance: Instance): number {
+    let used = 0;
+    for (const { job } of instance.runs) used += this.jobs.cpu[job];
+    return used / this.slotsOf(instance);
+  }
+
+  public open(instance: Instance): void {
+    this.free.update(instance, true);
+    this.dispatch();
+  }
+
+  public cordon(instance: Instance): void {
+    instance.cordoned = true;
+    this.free.update(instance, false);
+  }
+
+  /** The instance is gone, and its jobs with it. */
+  public kill(instance: Instance): void {
+    this.cordon(instance);
+    for (const { job, startedAt } of instance.runs) {
+      this.running--;
+      this.killed++;
+      this.workLost += this.clock.now - startedAt;
+      if (this.scenario.jobs.retry) this.retries.push(job);
+    }
+    instance.runs.clear();
+    this.dispatch();
+  }
+
+  private slotsOf({ weight }: Instance): number {
+    return weight * this.scenario.jobs.perInstance;
+  }
+
+  private awaitArrival(): void {
+    if (this.arrived === this.jobs.arrival.length) return;
+    this.clock.at(this.jobs.arrival[this.arrived], () => {
+      this.arrived++;
+      this.dispatch();
+      this.awaitArrival();
+    });
+  }
+
+  private dispatch(): void {
+    while (this.waiting > 0 && this.free.any) {
+      if (this.retries.length === 0) this.firstWaits += this.clock.now - this.jobs.arrival[this.next];
+      this.start(this.free.choose(), { job: this.retries.pop() ?? this.next++, startedAt: this.clock.now });
+    }
+  }
+
+  private start(instance: Instance, run: Run): void {
+    instance.runs.add(run);
+    this.running++;
+    this.update(instance);
+    this.clock.after(this.jobs.duration[run.job], () => {
+      if (!instance.runs.delete(run)) return;
+      this.running--;
+      this.finished++;
+      this.update(instance);
+      this.dispatch();
+    });
+  }
+
+  private update(instance: Instance): void {
+    this.free.update(instance, !instance.cordoned && instance.runs.size < this.slotsOf(instance));
+    this.changed(instance);
+  }
+}

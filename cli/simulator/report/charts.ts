@@ -1,0 +1,64 @@
+/** Plots as SVG text, with no script and no outside reference. */
+import escapeHtml from 'escape-html';
+import { safe } from '../../terminal';
+import { figure } from './summary';
+
+/** Okabe and Ito's palette, which readers with colour blindness can tell apart, with its yellow made darker. */
+export const COLOURS = ['#d55e00', '#e69f00', '#0072b2', '#009e73', '#cc79a7', '#56b4e9', '#333333', '#9a8f00'];
+export const [INK, FAINT, GRID] = ['#1f2328', '#59636e', '#e4e7eb'];
+
+/** For HTML and for XML, which forbids two characters more. */
+export const asText = (text: string) => escapeHtml(safe(text).replace(/[\ufffe\uffff]/g, ''));
+
+const px = (value: number) => Math.round(value * 10) / 10;
+
+export function label(x: number, y: number, text: string, { anchor = 'start', fill = INK, bold = false } = {}): string {
+  return `<text x="${px(x)}" y="${px(y)}" fill="${fill}" text-anchor="${anchor}"${bold ? ' font-weight="600"' : ''}>${asText(text)}</text>`;
+}
+
+export function svg(width: number, height: number, title: string, body: readonly string[]): string {
+  const attributes = `viewBox="0 0 ${width} ${height}" width="${width}" height="${height}" role="img" font-family="system-ui, Helvetica, Arial, sans-serif" font-size="13"`;
+  return [`<svg xmlns="http://www.w3.org/2000/svg" ${attributes}>`, `<title>${asText(title)}</title>`, ...body, '</svg>'].join('\n');
+}
+
+/** The first of `steps` that cuts `max` into at most `parts`. */
+const stepFor = (max: number, parts: number, steps: readonly number[]) => steps.find((step) => max / step <= parts) ?? steps[steps.length - 1];
+const ticks = (max: number, step: number) => Array.from({ length: Math.floor(max / step) + 1 }, (_, n) => n * step);
+const COUNTS = [0, 1, 2, 3, 4, 5, 6, 7, 8].flatMap((power) => [1, 2, 5].map((digit) => digit * 10 ** power));
+const MINUTES = [1, 5, 10, 30, 60, 120, 180, 360, 720, 1440, 2880, 10_080, 20_160];
+
+function timeLabel(minutes: number, step: number): string {
+  return step >= 1440 ? `${minutes / 1440}d` : step >= 60 ? `${minutes / 60}h` : `${minutes}m`;
+}
+
+/** One line for each policy, over `hours` since the start. */
+export function lineChart(title: string, hours: readonly number[], lines: ReadonlyArray<readonly number[]>): string {
+  const [width, height, left, right, top, bottom] = [920, 240, 64, 900, 10, 214];
+  const highest = Math.max(1, ...lines.flat());
+  const yStep = stepFor(highest, 5, COUNTS);
+  const yMax = Math.ceil(highest / yStep) * yStep;
+  const minutes = Math.round(hours[hours.length - 1] * 60);
+  const xStep = stepFor(minutes, 10, MINUTES);
+  const x = (minute: number) => px(left + (right - left) * minute / minutes);
+  const y = (value: number) => px(bottom - (bottom - top) * value / yMax);
+  const grid = (path: string) => `<path d="${path}" stroke="${GRID}"/>`;
+  return svg(width, height, title, [
+    ...ticks(yMax, yStep).map((value) => grid(`M${left} ${y(value)}H${right}`) + label(left - 8, y(value) + 4, figure(value), { anchor: 'end', fill: FAINT })),
+    ...ticks(minutes, xStep).map((minute) => (
+      grid(`M${x(minute)} ${top}V${bottom}`) + label(x(minute), bottom + 19, timeLabel(minute, xStep), { anchor: 'middle', fill: FAINT })
+    )),
+    ...lines.map((values, n) => {
+      const points = values.map((value, part) => `${x(hours[part] * 60)},${y(value)}`).join(' ');
+      return `<polyline class="p${n}" points="${points}" fill="none" stroke="${COLOURS[n]}" stroke-width="1.8" stroke-linejoin="round"/>`;
+    }),
+  ]);
+}
+
+/** Bars from zero, one under another, each with its text at its end. */
+export function bars(left: number, top: number, length: number, title: string, values: ReadonlyArray<{ value: number; text: string }>): string[] {
+  const longest = Math.max(...values.map(({ value }) => value)) || 1;
+  return [label(left, top - 10, title, { bold: true }), ...values.map(({ value, text }, n) => {
+    const [width, y] = [Math.max(1, px(length * value / longest)), top + 28 * n];
+    return `<rect x="${left}" y="${y}" width="${width}" height="20" fill="${COLOURS[n]}"/>${label(left + width + 6, y + 15, text)}`;
+  })];
+}
