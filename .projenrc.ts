@@ -3,8 +3,7 @@ import { awscdk, javascript, typescript } from 'projen';
 const CDK_FLOOR = '2.257.0';
 // Later releases need Node 22, and the Auto Scaling client stops here.
 const SDK = '3.1178.0';
-const SDK_CLIENTS = ['auto-scaling', 'cloudformation', 'cloudwatch', 'dynamodb', 'ec2', 'ecs', 'iam', 'lambda', 'sfn', 'ssm'];
-const CODE = ['src', 'lambda', 'cli', 'test', 'bench', 'examples', 'scripts', '.projenrc.ts'];
+const SDK_CLIENTS = ['auto-scaling', 'cloudformation', 'cloudwatch', 'dynamodb', 'ec2', 'ecs', 'eventbridge', 'iam', 'lambda', 'sfn', 'sns', 'ssm'];
 
 const project = new awscdk.AwsCdkConstructLibrary({
   name: 'cdk-scale-in',
@@ -24,7 +23,8 @@ const project = new awscdk.AwsCdkConstructLibrary({
   projenrcTs: true,
   runner: typescript.TypeScriptRunner.tsx(),
   packageManager: javascript.NodePackageManager.NPM,
-  workflowNodeVersion: '22',
+  // Trusted publishing needs npm 11, which comes with Node 24.
+  workflowNodeVersion: '24',
 
   bin: { 'cdk-scale-in': 'assets/cli/index.js' },
   autoDetectBin: false,
@@ -77,18 +77,15 @@ const project = new awscdk.AwsCdkConstructLibrary({
     'tsx',
     'typescript-eslint',
     'yaml',
-    '@aws-sdk/client-eventbridge@3.1178.0',
     'string-width@^4',
     'heap-js',
     'pure-rand',
     'escape-html',
     '@types/escape-html',
-    '@aws-sdk/client-sns@3.1178.0',
-    'p-limit@^6',
     'p-limit@^3.1.0',
     'zod',
   ],
-  gitignore: ['/assets/', 'cdk.out/', '/.ci/tools/', '__pycache__/', '.pytest_cache/'],
+  gitignore: ['/assets/', 'cdk.out/', '/.ci/tools/', '__pycache__/', '.pytest_cache/', '.venv/', '/.jsii.tabl.json*', '/integ/cdk-integ.out.*/'],
 });
 
 project.npmrc.addConfig('omit-lockfile-registry-resolved', 'true');
@@ -102,8 +99,20 @@ project.compileTask.reset('jsii --fail-on-warnings');
 project.setScript('prepare', 'npm run bundle && npm run compile');
 project.packageTask.reset();
 project.packageTask.spawn(project.tasks.tryFind('package:js')!);
-project.npmignore!.exclude('/lambda/', '/cli/', '/bench/', '/scripts/', '/examples/', '/integ/', '/.ci/', '/*.config.*', '/tsconfig*.json');
-project.npmignore!.include('/assets/');
+project.package.addField('files', ['/.jsii', '/API.md', '/CHANGELOG.md', '/assets/', '/client/', '/docs/', '/lib/']);
+
+// projen's own task compares with the registry's latest release.
+const compat = project.tasks.tryFind('compat')!;
+compat.description = 'Fail if the compiled API breaks the one saved in api/';
+compat.reset('jsii-diff --error-on all api .');
+project.addTask('compat:save', { description: 'Save the API in api/', steps: [{ spawn: 'compile' }, { exec: 'tsx scripts/save-api.ts' }] });
+project.gitignore.include('/api/.jsii');
+project.gitattributes.addAttributes('/api/*', 'linguist-generated');
+project.postCompileTask.spawn(compat);
+project.postCompileTask.spawn(project.addTask('rosetta', {
+  description: 'Check that the snippets of the README and the doc comments compile and translate',
+  exec: 'jsii-rosetta extract --strict --compile --fail .',
+}));
 
 project.addTask('start', { description: 'Run the demo against the loopback stand-in', steps: [{ spawn: 'bundle' }, { exec: 'tsx --tsconfig tsconfig.check.json examples/demo/index.ts' }] });
 project.addTask('bench', { description: 'Run the benchmarks', steps: [{ spawn: 'bundle' }, { exec: 'tsx --tsconfig tsconfig.check.json bench/index.ts', receiveArgs: true }] });
@@ -116,7 +125,9 @@ project.testTask.reset();
 project.testTask.spawn(bundle);
 project.testTask.exec('jest --ci --selectProjects node', { receiveArgs: true });
 
-project.addTask('eslint', { description: 'Lint all code', exec: `eslint --max-warnings 0 --no-error-on-unmatched-pattern ${CODE.join(' ')}` });
-project.addTask('typecheck', { description: 'Type-check everything but the tests', exec: 'tsc -p tsconfig.check.json' });
+const eslint = project.addTask('eslint', { description: 'Lint all code', exec: 'eslint --max-warnings 0 .' });
+const typecheck = project.addTask('typecheck', { description: 'Type-check everything but the tests', exec: 'tsc -p tsconfig.check.json' });
+project.postCompileTask.spawn(eslint);
+project.postCompileTask.spawn(typecheck);
 
 project.synth();

@@ -7,11 +7,14 @@
 import * as fs from 'node:fs';
 import * as path from 'node:path';
 import { build, type Plugin } from 'esbuild';
+import { licencesOf } from './licences';
 
 const root = path.join(__dirname, '..');
 const assets = path.join(root, 'assets');
 
-async function bundle(entry: string, outdir: string): Promise<void> {
+/** Returns the source files of which something went into the bundle. */
+async function bundle(entry: string, outdir: string): Promise<string[]> {
+  const used: string[] = [];
   const files = new Map([[entry, 'index.js']]);
   const lazyFiles: Plugin = {
     name: 'lazy-files',
@@ -23,7 +26,7 @@ async function bundle(entry: string, outdir: string): Promise<void> {
     }),
   };
   for (const [source, name] of files) {
-    await build({
+    const { metafile } = await build({
       absWorkingDir: root,
       entryPoints: [source],
       outfile: path.join(outdir, name),
@@ -37,9 +40,13 @@ async function bundle(entry: string, outdir: string): Promise<void> {
       supported: { 'dynamic-import': false },
       legalComments: 'none',
       logLevel: 'warning',
+      metafile: true,
       plugins: [lazyFiles],
     });
+    const inputs = Object.values(metafile.outputs).flatMap((output) => Object.entries(output.inputs));
+    used.push(...inputs.filter(([, { bytesInOutput }]) => bytesInOutput > 0).map(([input]) => input));
   }
+  return used;
 }
 
 async function main(): Promise<void> {
@@ -47,9 +54,10 @@ async function main(): Promise<void> {
   const entries = fs.readdirSync(path.join(root, 'lambda'))
     .filter((file) => file.endsWith('.ts'))
     .map((file) => [path.join('lambda', file), path.basename(file, '.ts')])
-    .concat([[path.join('cli', 'index.ts'), 'cli']])
-    .filter(([entry]) => fs.existsSync(path.join(root, entry)));
-  await Promise.all(entries.map(([entry, name]) => bundle(path.join(root, entry), path.join(assets, name))));
+    .concat([[path.join('cli', 'index.ts'), 'cli']]);
+  const used = await Promise.all(entries.map(([entry, name]) => bundle(path.join(root, entry), path.join(assets, name))));
+  // Beside the bundles, so that a new notice changes no asset's hash.
+  fs.writeFileSync(path.join(assets, 'THIRD-PARTY-LICENSES.txt'), licencesOf(used.flat(), root));
 }
 
 void main();

@@ -23,7 +23,7 @@ jobs:
       - name: Setup Node.js
         uses: actions/setup-node@v7.0.0
         with:
-          node-version: "22"
+          node-version: "24"
           package-manager-cache: false
       - name: Install dependencies
         run: npm install
@@ -104,7 +104,7 @@ jobs:
     steps:
       - uses: actions/setup-node@v7.0.0
         with:
-          node-version: "22"
+          node-version: "24"
           package-manager-cache: false
       - name: Download build artifacts
         id: download_build_artifacts
@@ -147,7 +147,7 @@ jobs:
     steps:
       - uses: actions/setup-node@v7.0.0
         with:
-          node-version: "22"
+          node-version: "24"
           package-manager-cache: false
       - uses: actions/setup-python@v7.0.0
         with:

@@ -41,7 +41,7 @@ jobs:
         id: setup_node_js
         uses: actions/setup-node@v7.0.0
         with:
-          node-version: "22"
+          node-version: "24"
           package-manager-cache: false
       - name: Install dependencies
         id: install_dependencies
@@ -89,7 +89,7 @@ jobs:
     steps:
       - uses: actions/setup-node@v7.0.0
         with:
-          node-version: "22"
+          node-version: "24"
           package-manager-cache: false
       - name: Download build artifacts
         id: download_build_artifacts
@@ -123,7 +123,7 @@ jobs:
     steps:
       - uses: actions/setup-node@v7.0.0
         with:
-          node-version: "22"
+          node-version: "24"
           package-manager-cache: false
       - name: Download build artifacts
         id: download_build_artifacts
@@ -175,7 +175,7 @@ jobs:
     steps:
       - uses: actions/setup-node@v7.0.0
         with:
-          node-version: "22"
+          node-version: "24"
           package-manager-cache: false
       - uses: actions/setup-python@v7.0.0
         with:

@@ -9,6 +9,7 @@ import { SETTINGS_VARIABLE } from '../core/names';
 import { checkEnvironmentSize } from './environment-size';
 import { atSynth, fail } from './errors';
 import type { IamScope } from './group';
+import { acknowledge } from './nag';
 
 export interface BundledFunctionProps {
   /** The entry file in `lambda/`, without its extension. */
@@ -70,6 +71,8 @@ export class BundledFunction extends Construct {
       role: this.role,
       logGroup: this.logGroup,
     });
+    acknowledge(this.role, 'IAM5', 'Wildcards are for actions that take no resource, and for ids that are known only after deployment.');
+    acknowledge(this.fn, 'L1', 'The library pins a supported runtime, so that a CDK upgrade does not change it under a tested bundle.');
     atSynth(scope, () => checkEnvironmentSize(this.fn.node.defaultChild as lambda.CfnFunction));
   }
 
