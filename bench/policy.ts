@@ -27,7 +27,8 @@ function launchFleet(aws: StandIn, size: number, isHeld: (n: number) => boolean 
   const free: Instance[] = [];
   const fleet = Array.from({ length: size }, (_, n) => {
     const hold = !isHeld(n) ? {} : held++ % 2 ? { tags: { ...OWN_TAGS, keep: 'true' } } : { launchTime: Date.now() };
-    const instance = aws.account.launch({ zone: zones[n % zones.length], tags: OWN_TAGS, metrics: { CPUUtilization: (n * 7919) % size / size * 100 }, ...hold });
+    const metrics = { CPUUtilization: (n * 7919) % size / size * 100 };
+    const instance = aws.account.launch({ zone: zones[n % zones.length], tags: OWN_TAGS, metrics, ...hold });
     if (!isHeld(n)) free.push(instance);
     return instance;
   });

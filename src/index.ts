@@ -1,4 +1,5 @@
 export * from './hooks';
 export * from './leases';
+export * from './monitoring';
 export * from './policy';
 export * from './signals';

@@ -1,6 +1,6 @@
-import { SETTINGS_VARIABLE } from '../../src/core/names';
+import { parseSettings } from '../../src/core/settings-variables';
 
 /** What the construct gave this function with `BundledFunction.configure`. */
 export function settingsFromEnvironment<Settings>(): Settings {
-  return JSON.parse(process.env[SETTINGS_VARIABLE]!);
+  return parseSettings(process.env);
 }

@@ -25,7 +25,7 @@ export function logDecision({ situation, decision, errors }: Findings, elapsedMs
   for (const signal of [...facts, spot]) signal?.forEach((fact) => (unavailableFacts += Number(fact === 'unavailable')));
 
   const isBlocked = totalAsked(request) > 0 && decision.answer.length === 0;
-  const values: Record<keyof typeof POLICY_METRICS, number> = {
+  const values: Record<keyof typeof POLICY_METRICS, number | undefined> = {
     asked: totalAsked(request),
     returned: decision.answer.length,
     heldByProtection: counts.protected ?? 0,
@@ -35,7 +35,7 @@ export function logDecision({ situation, decision, errors }: Findings, elapsedMs
     // The group itself is a source too, and has no facts of its own.
     unavailableFacts: Math.max(unavailableFacts, Math.min(errors.length, 1)),
     blocked: Number(isBlocked),
-    refreshBlocked: Number(isBlocked && request.cause === 'INSTANCE_REFRESH'),
+    refreshBlocked: request.cause === 'INSTANCE_REFRESH' ? Number(isBlocked) : undefined,
     timeUsed: Math.round(elapsedMs()),
   };
 
@@ -43,7 +43,7 @@ export function logDecision({ situation, decision, errors }: Findings, elapsedMs
   metrics.clearDefaultDimensions();
   metrics.addDimension(GROUP_DIMENSION, clip(request.groupName).trim() || 'unknown');
   for (const key of Object.keys(values) as Array<keyof typeof values>) {
-    metrics.addMetric(POLICY_METRICS[key], key === 'timeUsed' ? MetricUnit.Milliseconds : MetricUnit.Count, values[key]);
+    if (values[key] !== undefined) metrics.addMetric(POLICY_METRICS[key], key === 'timeUsed' ? MetricUnit.Milliseconds : MetricUnit.Count, values[key]);
   }
 
   const names = settings.signals.map((signal) => describeSignal(signal).slice(0, 60));

@@ -7,7 +7,7 @@ export const METRIC_NAMESPACE = 'CdkScaleIn';
 export const GROUP_DIMENSION = 'AutoScalingGroupName';
 export const HOOK_DIMENSION = 'LifecycleHookName';
 
-/** Emitted on every call of the policy function, with the group dimension alone. */
+/** Emitted by the policy function for each call, with the group dimension alone. */
 export const POLICY_METRICS = {
   /** Capacity that Auto Scaling asked for. */
   asked: 'Asked',
@@ -25,7 +25,7 @@ export const POLICY_METRICS = {
   unavailableFacts: 'UnavailableFacts',
   /** 1 if capacity was asked for and the answer is empty, else 0. */
   blocked: 'Blocked',
-  /** The same, for an instance refresh alone. */
+  /** The same, emitted only for an instance refresh. */
   refreshBlocked: 'RefreshBlocked',
   /** Milliseconds to the answer, a cold start included. */
   timeUsed: 'TimeUsed',

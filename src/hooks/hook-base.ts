@@ -1,11 +1,14 @@
 import { Lazy, Stack, type Duration } from 'aws-cdk-lib';
 import { CfnLifecycleHook, DefaultResult, LifecycleTransition } from 'aws-cdk-lib/aws-autoscaling';
+import type * as cloudwatch from 'aws-cdk-lib/aws-cloudwatch';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import type { ILogGroup } from 'aws-cdk-lib/aws-logs';
 import type { IStateMachine } from 'aws-cdk-lib/aws-stepfunctions';
 import { Construct, type IDependable } from 'constructs';
 import { heartbeatTimeout, MAX_HEARTBEAT_TIMEOUT, type HookMetadata, type HookPlan, type Transition } from '../core/hook-settings';
 import type { StepSettings } from '../core/step-settings';
+import { HookMonitor } from '../monitoring/hook-monitor';
+import type { AlarmOptions, DashboardOptions } from '../monitoring/options';
 import { atSynth, fail } from '../private/errors';
 import { Group } from '../private/group';
 import { checkNetwork, networkDependencies } from '../private/network';
@@ -135,6 +138,46 @@ export abstract class HookBase extends Construct {
     const role = this.props.instanceRole ?? this._group.instanceRole;
     if (role) this.grantComplete(role);
     return completeCommand(this.lifecycleHookName, result ?? DefaultResult.CONTINUE);
+  }
+
+  /** Adds alarms for abandoned launches or timed-out drains, for failed steps, and for errors in the hook's own functions. It needs a step. */
+  public addAlarms(options: AlarmOptions = {}): cloudwatch.Alarm[] {
+    return this.monitor().addAlarms(options);
+  }
+
+  /** Adds a dashboard of the hook's metrics and latest actions, and saves its log queries. It needs a step. */
+  public addDashboard(options: DashboardOptions = {}): cloudwatch.Dashboard {
+    return this.monitor().addDashboard(options);
+  }
+
+  /** Seconds from the start of an action to its end. By default the maximum over 5 minutes. */
+  public metricDuration(options?: cloudwatch.MetricOptions): cloudwatch.Metric {
+    return this.monitor().metric('duration', options);
+  }
+
+  /** Actions that ended with `CONTINUE`. By default the sum over 5 minutes. */
+  public metricContinued(options?: cloudwatch.MetricOptions): cloudwatch.Metric {
+    return this.monitor().metric('continued', options);
+  }
+
+  /** Actions that ended with `ABANDON`. By default the sum over 5 minutes. */
+  public metricAbandoned(options?: cloudwatch.MetricOptions): cloudwatch.Metric {
+    return this.monitor().metric('abandoned', options);
+  }
+
+  /** Actions whose time ran out before the steps were done. By default the sum over 5 minutes. */
+  public metricTimedOut(options?: cloudwatch.MetricOptions): cloudwatch.Metric {
+    return this.monitor().metric('timedOut', options);
+  }
+
+  /** Steps that failed. By default the sum over 5 minutes. */
+  public metricFailedSteps(options?: cloudwatch.MetricOptions): cloudwatch.Metric {
+    return this.monitor().metric('failedSteps', options);
+  }
+
+  private monitor(): HookMonitor {
+    const runner = this._runner ?? fail(this, 'metrics, alarms and dashboards come from running steps, and this hook has none yet. Add a step first.');
+    return new HookMonitor(this, runner, { groupName: this._group.name, hookName: this.lifecycleHookName, transition: this.transition });
   }
 
   private createRunner(): HookRunner {

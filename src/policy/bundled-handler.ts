@@ -6,6 +6,7 @@ import type { PolicySettings } from '../core/policy-settings';
 import { BundledFunction, EVERYTHING } from '../private/bundled-function';
 import { checkInteger, fail, warn } from '../private/errors';
 import type { Group } from '../private/group';
+import { checkNetwork } from '../private/network';
 import { allowDescribeInstances } from '../signals/instance';
 import { Signal } from '../signals/signal';
 import { Preference } from './preference';
@@ -81,6 +82,7 @@ export function bundledHandler(scope: Construct, group: Group, props: CustomTerm
     dryRun: props.dryRun || undefined,
   };
   allowGroupReads(rules, settings);
+  checkNetwork(rules.host, props.skipNetworkCheck);
   handler.configure({ ...settings, weights: Lazy.any({ produce: () => weightsOf(group) }) });
   const version: lambda.IVersion = publish(scope, handler.fn, settings);
   return { handler, settings, version };

@@ -1,10 +1,14 @@
 import { Token } from 'aws-cdk-lib';
+import type * as cloudwatch from 'aws-cdk-lib/aws-cloudwatch';
 import * as lambda from 'aws-cdk-lib/aws-lambda';
 import type * as logs from 'aws-cdk-lib/aws-logs';
 import { Construct } from 'constructs';
+import type { DashboardOptions, PolicyAlarmOptions } from '../monitoring/options';
+import { PolicyMonitor } from '../monitoring/policy-monitor';
 import { checkNoCycle } from '../private/cycle';
 import { checkInteger, fail } from '../private/errors';
 import { Group } from '../private/group';
+import { networkDependencies } from '../private/network';
 import { attach } from './attach';
 import { bundledHandler } from './bundled-handler';
 import { invokePermission } from './invoke-permission';
@@ -29,6 +33,11 @@ export class CustomTerminationPolicy extends Construct {
   /** Where each decision is logged. Undefined only with your own `handler`. */
   public readonly logGroup?: logs.ILogGroup;
 
+  /** Lets Auto Scaling invoke the function. With `attach: false`, make your group depend on it. */
+  public readonly permission: lambda.CfnPermission;
+
+  private readonly monitor: PolicyMonitor;
+
   constructor(scope: Construct, id: string, props: CustomTerminationPolicyProps) {
     super(scope, id);
     const group = new Group(this, props.autoScalingGroup);
@@ -42,14 +51,85 @@ export class CustomTerminationPolicy extends Construct {
     this.logGroup = bundled?.handler.logGroup;
     // An L2 alias rebuilds its ARN from pieces; its Ref is the same ARN, and readable in a diff.
     this.policyArn = lambda.CfnAlias.isCfnAlias(target.node.defaultChild) ? target.node.defaultChild.ref : target.functionArn;
+    this.monitor = new PolicyMonitor(this, group, bundled?.handler.fn ?? target, this.logGroup);
 
-    const permission = invokePermission(this, group, this.policyArn, props);
+    const permission = this.permission = invokePermission(this, group, this.policyArn, props);
     if (props.attach === false) return;
     attach(this, group, this.policyArn, props.fallbackPolicies);
     group.dependOn(permission);
+    if (props.vpc) group.dependOn(networkDependencies(this));
     if (!bundled || Token.isUnresolved(JSON.stringify(bundled.settings.signals.filter(({ kind }) => kind !== 'leases')))) {
       checkNoCycle(this, group, permission);
     }
+  }
+
+  /**
+   * Adds alarms for a blocked scale-in, a blocked refresh, a failing source, late answers, and a function that fails or is throttled.
+   *
+   * With your own `handler`, only the last three exist.
+   */
+  public addAlarms(options: PolicyAlarmOptions = {}): cloudwatch.Alarm[] {
+    return this.monitor.addAlarms(options);
+  }
+
+  /** Adds a dashboard of the policy's metrics and latest decisions, and saves its log queries. */
+  public addDashboard(options: DashboardOptions = {}): cloudwatch.Dashboard {
+    return this.monitor.addDashboard(options);
+  }
+
+  /** Capacity that Auto Scaling asked for in one call. By default the maximum over 5 minutes. */
+  public metricAsked(options?: cloudwatch.MetricOptions): cloudwatch.Metric {
+    return this.monitor.metric('asked', options);
+  }
+
+  /** Instances in one answer. By default the maximum over 5 minutes. */
+  public metricReturned(options?: cloudwatch.MetricOptions): cloudwatch.Metric {
+    return this.monitor.metric('returned', options);
+  }
+
+  /** Candidates that a protection held in one call. By default the maximum over 5 minutes. */
+  public metricHeldByProtection(options?: cloudwatch.MetricOptions): cloudwatch.Metric {
+    return this.monitor.metric('heldByProtection', options);
+  }
+
+  /** Candidates held in one call because a fact could not be read. By default the maximum over 5 minutes. */
+  public metricHeldByUnavailableFact(options?: cloudwatch.MetricOptions): cloudwatch.Metric {
+    return this.monitor.metric('heldByUnavailableFact', options);
+  }
+
+  /** Candidates that `maxTerminating` held in one call. By default the maximum over 5 minutes. */
+  public metricHeldByBudget(options?: cloudwatch.MetricOptions): cloudwatch.Metric {
+    return this.monitor.metric('heldByBudget', options);
+  }
+
+  /** Candidates of a large fleet whose protections one call did not read. By default the maximum over 5 minutes. */
+  public metricNotExamined(options?: cloudwatch.MetricOptions): cloudwatch.Metric {
+    return this.monitor.metric('notExamined', options);
+  }
+
+  /** Facts whose source failed or was too slow in one call. By default the maximum over 5 minutes. */
+  public metricUnavailableFacts(options?: cloudwatch.MetricOptions): cloudwatch.Metric {
+    return this.monitor.metric('unavailableFacts', options);
+  }
+
+  /** 1 for a call that asked for capacity and got nobody, else 0. By default the maximum over 5 minutes. */
+  public metricBlocked(options?: cloudwatch.MetricOptions): cloudwatch.Metric {
+    return this.monitor.metric('blocked', options);
+  }
+
+  /** 1 for a call of an instance refresh that got nobody, 0 for one that got somebody. By default the maximum over 5 minutes. */
+  public metricRefreshBlocked(options?: cloudwatch.MetricOptions): cloudwatch.Metric {
+    return this.monitor.metric('refreshBlocked', options);
+  }
+
+  /** Milliseconds to an answer, of the 2,000 that Auto Scaling waits. By default the maximum over 5 minutes. */
+  public metricTimeUsed(options?: cloudwatch.MetricOptions): cloudwatch.Metric {
+    return this.monitor.timeUsed(options);
+  }
+
+  /** Calls in which the function failed. By default the sum over 5 minutes. */
+  public metricErrors(options?: cloudwatch.MetricOptions): cloudwatch.Metric {
+    return this.monitor.fn.metricErrors(options);
   }
 
   private checkProps(group: Group, { attach = true, fallbackPolicies, aliasName, provisionedConcurrentExecutions }: CustomTerminationPolicyProps): void {

@@ -6,20 +6,8 @@ import { atSynth, fail, warn } from '../private/errors';
 import type { CustomTerminationPolicyProps } from './props';
 
 type Prop = keyof CustomTerminationPolicyProps;
-const BUNDLED_ONLY: Prop[] = [
-  'protect',
-  'prefer',
-  'zoneBalance',
-  'maxTerminating',
-  'dryRun',
-  'memorySize',
-  'timeout',
-  'logGroup',
-  'vpc',
-  'vpcSubnets',
-  'securityGroups',
-  'reservedConcurrentExecutions',
-];
+const RULES: Prop[] = ['protect', 'prefer', 'zoneBalance', 'maxTerminating', 'dryRun'];
+const FUNCTION_SETTINGS: Prop[] = ['memorySize', 'timeout', 'logGroup', 'vpc', 'vpcSubnets', 'securityGroups', 'skipNetworkCheck', 'reservedConcurrentExecutions'];
 const ALIAS_ONLY: Prop[] = ['aliasName', 'provisionedConcurrentExecutions'];
 
 function refuse(scope: Construct, props: CustomTerminationPolicyProps, names: Prop[], why: string): void {
@@ -50,7 +38,7 @@ function qualifierOf(handler: lambda.IFunction): string | undefined {
  * @internal
  */
 export function versionOfOwnHandler(scope: Construct, handler: lambda.IFunction, props: CustomTerminationPolicyProps): lambda.IVersion | undefined {
-  refuse(scope, props, BUNDLED_ONLY, 'because they apply only to the bundled function');
+  refuse(scope, props, [...RULES, ...FUNCTION_SETTINGS], 'because they apply only to the bundled function');
   checkEnvironment(scope, handler);
   const resource = ((handler as lambda.IVersion).lambda ?? handler).node.defaultChild;
   atSynth(scope, () => {

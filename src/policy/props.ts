@@ -141,6 +141,13 @@ export interface CustomTerminationPolicyProps {
   readonly securityGroups?: ec2.ISecurityGroup[];
 
   /**
+   * Skips the check that the function can reach AWS from its subnets, for a network with a way out that the app does not show.
+   *
+   * @default false
+   */
+  readonly skipNetworkCheck?: boolean;
+
+  /**
    * Execution environments that are kept started for the alias.
    *
    * @default - none

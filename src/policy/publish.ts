@@ -3,10 +3,9 @@ import { Lazy, Stack, Token, Tokenization } from 'aws-cdk-lib';
 import * as lambda from 'aws-cdk-lib/aws-lambda';
 import type { Construct } from 'constructs';
 import { render } from '../private/cfn';
+import { deployTimeParts } from '../private/deploy-time';
 import { digestOf } from '../private/provider';
 
-const PSEUDO_PARAMETER = /^\$\{Token\[AWS\.\w+\.\d+\]\}$/;
-const PARAMETER_STORE_REFERENCE = /\{\{resolve:ssm:[^}]+\}\}/g;
 /** A version's description has 256 characters: room for the hash, one name or ARN, and a few numbers. */
 const INLINE = { texts: 1, numbers: 4 };
 
@@ -18,10 +17,7 @@ function deployTimeValues(settings: unknown): { texts: string[]; numbers: string
   const numbers = new Set<string>();
   JSON.stringify(settings, (_key, value) => {
     if (typeof value === 'number' && Token.isUnresolved(value)) numbers.add(Tokenization.stringifyNumber(value));
-    if (typeof value === 'string') {
-      const tokens = Tokenization.reverseString(value).tokens.map((token) => Token.asString(token));
-      for (const text of [...tokens, ...value.match(PARAMETER_STORE_REFERENCE) ?? []]) if (!PSEUDO_PARAMETER.test(text)) texts.add(text);
-    }
+    if (typeof value === 'string') deployTimeParts(value).forEach((part) => texts.add(part));
     return value;
   });
   return { texts: [...texts], numbers: [...numbers] };

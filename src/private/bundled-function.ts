@@ -1,11 +1,13 @@
 import * as path from 'node:path';
-import { AspectPriority, Aspects, RemovalPolicy, Stack, type Duration } from 'aws-cdk-lib';
+import { AspectPriority, Aspects, RemovalPolicy, Stack, Token, type Duration } from 'aws-cdk-lib';
 import type * as ec2 from 'aws-cdk-lib/aws-ec2';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import * as lambda from 'aws-cdk-lib/aws-lambda';
 import * as logs from 'aws-cdk-lib/aws-logs';
 import { Construct } from 'constructs';
 import { SETTINGS_VARIABLE } from '../core/names';
+import { textReference, textVariable } from '../core/settings-variables';
+import { isOpenText } from './deploy-time';
 import { checkEnvironmentSize } from './environment-size';
 import { atSynth, fail } from './errors';
 import type { IamScope } from './group';
@@ -42,6 +44,7 @@ export class BundledFunction extends Construct {
   public readonly logGroup: logs.ILogGroup;
   /** IAM prefixes of the services that the handler's own code calls. */
   public readonly services = new Set<string>();
+  private readonly texts: string[] = [];
 
   constructor(scope: Construct, id: string, public readonly props: BundledFunctionProps) {
     super(scope, id);
@@ -89,7 +92,17 @@ export class BundledFunction extends Construct {
 
   /** Sets what `settingsFromEnvironment` returns in the handler. It may hold deploy-time and lazy values, and may be called again. */
   public configure(settings: unknown): void {
-    this.fn.addEnvironment(SETTINGS_VARIABLE, Stack.of(this).toJsonString(settings));
+    this.fn.addEnvironment(SETTINGS_VARIABLE, Stack.of(this).toJsonString(this.withTextsApart(settings)));
+  }
+
+  private withTextsApart(value: unknown): unknown {
+    if (typeof value === 'string' && isOpenText(value)) {
+      if (!this.texts.includes(value)) this.fn.addEnvironment(textVariable(this.texts.push(value)), value);
+      return textReference(textVariable(this.texts.indexOf(value) + 1));
+    }
+    if (typeof value !== 'object' || value === null || Token.isUnresolved(value)) return value;
+    if (Array.isArray(value)) return value.map((entry) => this.withTextsApart(entry));
+    return Object.fromEntries(Object.entries(value).map(([name, field]) => [name, this.withTextsApart(field)]));
   }
 
   private grant(actions: string[], scope: IamScope): void {

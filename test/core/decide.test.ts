@@ -15,7 +15,8 @@ function situation({ instances, asked, cause = 'SCALE_IN', ranked = true, readGr
     request: parseRequest({
       Cause: cause,
       CapacityToTerminate: asked.map(([AvailabilityZone, Capacity, InstanceMarketOption = 'OnDemand']) => ({ AvailabilityZone, Capacity, InstanceMarketOption })),
-      Instances: all.filter(({ offered }) => offered).map((i) => ({ InstanceId: i.id, AvailabilityZone: i.zone, InstanceMarketOption: i.market, InstanceType: i.type })),
+      Instances: all.filter(({ offered }) => offered)
+        .map((i) => ({ InstanceId: i.id, AvailabilityZone: i.zone, InstanceMarketOption: i.market, InstanceType: i.type })),
     }),
     facts: [facts(({ busy }) => busy), facts(({ rank }) => rank)],
     spot: facts(({ market }) => Number(market === 'spot')),

@@ -3,6 +3,7 @@ import { App, CfnParameter, Duration, Fn, Stack, Tags } from 'aws-cdk-lib';
 import * as autoscaling from 'aws-cdk-lib/aws-autoscaling';
 import { CfnInclude } from 'aws-cdk-lib/cloudformation-include';
 import { CustomTerminationPolicy, Preference, Protection, Signal } from '../../src';
+import { parseSettings } from '../../src/core/settings-variables';
 import { stackWithGroup } from '../support/app';
 import { Deployment } from '../support/deployment';
 import { deployPolicy } from './harness';
@@ -15,7 +16,7 @@ const ROLE_STEP = 'Custom::AutoScalingServiceLinkedRole';
 const ROLE = 'arn:aws:iam::111122223333:role/aws-service-role/autoscaling.amazonaws.com/AWSServiceRoleForAutoScaling';
 
 const only = (deployment, type) => deployment.properties(deployment.id(type));
-const settingsOf = (deployment) => JSON.parse(deployment.policyFunction().environment.SCALE_IN_SETTINGS);
+const settingsOf = (deployment) => parseSettings<any>(deployment.policyFunction().environment);
 
 function onL1(props = {}, policyProps = {}, change = (_group) => {}) {
   const stack = new Stack(new App(), 'Fleet');
@@ -86,7 +87,7 @@ describe('the group', () => {
     new CustomTerminationPolicy(stack, 'Policy', { autoScalingGroup, attach: false });
     const deployment = Deployment.of(stack);
     const fn = deployment.function(deployment.id('AWS::Lambda::Function', /^Policy/));
-    expect(JSON.parse(fn.environment.SCALE_IN_SETTINGS).weights).toBe('live');
+    expect(parseSettings<any>(fn.environment).weights).toBe('live');
     expect(deployment.grantedActions(fn.logicalId)).toContain('autoscaling:DescribeAutoScalingGroups');
   });
 
@@ -198,7 +199,9 @@ test('the function has a full vCPU, three seconds and a log group that expires',
   expect(deployment.properties(LoggingConfig.LogGroup).RetentionInDays).toBe(30);
 });
 
-test('a tag key with quotes and template syntax stays text', () => {
+test('a tag key with quotes and template syntax stays text, literal or from a parameter', () => {
   const key = 'a "b" \\ ${AWS::Region} \'c\'';
   expect(settingsOf(deployPolicy({ protect: [Protection.tagged(key)] }).deployment).signals[0].key).toBe(key);
+  const { deployment } = deployPolicy(({ stack }) => ({ protect: [Protection.tagged(`team/${new CfnParameter(stack, 'Key').valueAsString}`)] }), { Key: key });
+  expect(settingsOf(deployment).signals[0].key).toBe(`team/${key}`);
 });

@@ -1,0 +1,40 @@
+import { Stack } from 'aws-cdk-lib';
+import * as cloudwatch from 'aws-cdk-lib/aws-cloudwatch';
+import * as logs from 'aws-cdk-lib/aws-logs';
+import type { Construct } from 'constructs';
+import { once } from './alarms';
+import type { DashboardOptions } from './options';
+
+/**
+ * One construct's part of a dashboard.
+ *
+ * @internal
+ */
+export interface Section {
+  /** Metrics by the title of their graph. */
+  readonly graphs: Record<string, cloudwatch.IMetric[]>;
+  readonly logGroup?: logs.ILogGroup;
+  /** Logs Insights queries by name. All are saved, and the first is shown. */
+  readonly queries: Record<string, string[]>;
+}
+
+const WIDTH = 24;
+
+/** @internal */
+export function createDashboard(scope: Construct, { graphs, logGroup, queries }: Section, options: DashboardOptions): cloudwatch.Dashboard {
+  const parent = once(scope, 'Dashboard', 'addDashboard');
+  const dashboard = options.dashboard ?? new cloudwatch.Dashboard(parent, 'Default');
+  const width = Math.floor(WIDTH / Object.keys(graphs).length);
+  dashboard.addWidgets(new cloudwatch.TextWidget({ markdown: `## ${scope.node.path.replace(/[^\w\s/]|_/g, '\\$&')}`, width: WIDTH, height: 1 }));
+  dashboard.addWidgets(...Object.entries(graphs).map(([title, left]) => new cloudwatch.GraphWidget({ title, left, width, leftYAxis: { min: 0 } })));
+  if (!logGroup) return dashboard;
+
+  const logGroupNames = [logGroup.logGroupName];
+  const [[title, queryLines]] = Object.entries(queries);
+  dashboard.addWidgets(new cloudwatch.LogQueryWidget({ title, logGroupNames, queryLines, width: WIDTH }));
+  const folder = `cdk-scale-in/${Stack.of(scope).stackName}/${scope.node.id.slice(0, 60)}`;
+  for (const [name, lines] of Object.entries(queries)) {
+    new logs.CfnQueryDefinition(parent, name, { name: `${folder}/${name}`, logGroupNames, queryString: lines.join('\n| ') });
+  }
+  return dashboard;
+}

@@ -1,0 +1,1 @@
+export type { AlarmOptions, DashboardOptions, PolicyAlarmOptions } from './options';

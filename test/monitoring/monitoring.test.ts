@@ -1,0 +1,130 @@
+import * as fs from 'node:fs';
+import * as path from 'node:path';
+import { Duration } from 'aws-cdk-lib';
+import { SnsAction } from 'aws-cdk-lib/aws-cloudwatch-actions';
+import * as lambda from 'aws-cdk-lib/aws-lambda';
+import { Topic } from 'aws-cdk-lib/aws-sns';
+import { CustomTerminationPolicy, DrainHook, HookStep, LaunchHook, Protection, Signal } from '../../src';
+import { lengthOf, useHooks } from '../hooks/harness';
+import { GROUP } from '../stand-in/account';
+import { policyRequest } from '../stand-in/request';
+import { stackWithGroup } from '../support/app';
+import { Deployment } from '../support/deployment';
+
+const start = useHooks();
+const ALARM = 'AWS::CloudWatch::Alarm';
+
+const { stack, autoScalingGroup } = stackWithGroup();
+const steps = [HookStep.awaitSignal(Signal.tag('jobs'), 0)];
+const constructs = [
+  new CustomTerminationPolicy(stack, 'Policy', { autoScalingGroup, protect: [Protection.tagged('keep')] }),
+  new LaunchHook(stack, 'Ready', { autoScalingGroup, steps, timeout: Duration.minutes(2) }),
+  new DrainHook(stack, 'Drain', { autoScalingGroup, steps, timeout: Duration.minutes(30) }),
+];
+const actions = [new SnsAction(new Topic(stack, 'OnCall'))];
+constructs.forEach((construct) => construct.addAlarms({ actions }));
+constructs.reduce<any>((dashboard, construct) => construct.addDashboard({ dashboard }), undefined);
+const fromMethods = constructs.flatMap((construct) => [construct, Object.getPrototypeOf(construct)]
+  .flatMap((object) => Object.getOwnPropertyNames(Object.getPrototypeOf(object)))
+  .filter((name) => /^metric[A-Z]/.test(name))
+  .map((name) => construct[name]()));
+
+const deployment = Deployment.of(stack);
+const groupId = deployment.id('AWS::AutoScaling::AutoScalingGroup');
+const alarms = deployment.ids(ALARM).map((id) => ({ id, ...deployment.properties(id) }));
+const widgets = JSON.parse(deployment.properties(deployment.id('AWS::CloudWatch::Dashboard')).DashboardBody).widgets;
+
+const keyOf = (namespace, name, dimensions) => [namespace, name, ...Object.entries(dimensions).sort().flat()].join(' ').replace(groupId, GROUP);
+const alarmKey = ({ Namespace, MetricName, Dimensions }) => keyOf(Namespace, MetricName, Object.fromEntries(Dimensions.map((d) => [d.Name, d.Value])));
+const metricsOf = (alarm) => alarm.Metrics?.flatMap(({ MetricStat }) => MetricStat?.Metric ?? []) ?? [alarm];
+
+/** What CloudWatch would take from log lines in the embedded metric format. */
+const emittedBy = (logs) => new Map<string, number>(logs.flatMap((line) => (line._aws?.CloudWatchMetrics ?? []).flatMap(
+  ({ Namespace, Dimensions, Metrics }) => Dimensions.flatMap((names) => Metrics.map(
+    ({ Name }) => [keyOf(Namespace, Name, Object.fromEntries(names.map((name) => [name, line[name]]))), line[Name]],
+  )),
+)));
+const breaching = (logs) => alarms.filter((alarm) => alarm.MetricName && emittedBy(logs).get(alarmKey(alarm))! >= alarm.Threshold)
+  .map(({ id }) => id.replace(/Alarms|[0-9A-F]{8}$/g, ''));
+
+const policyCall = (fleet, tags, cause) => fleet.invoke(deployment.policyFunction().logicalId, policyRequest([fleet.aws.account.launch({ tags })], 1, cause));
+
+async function everythingRuns(tags) {
+  const fleet = start(deployment);
+  await policyCall(fleet, tags, 'INSTANCE_REFRESH');
+  fleet.launch(fleet.aws.account.launch({ tags }));
+  await fleet.run(1);
+  const drain = fleet.drain(fleet.aws.account.launch({ tags }));
+  await fleet.settle();
+  return { fleet, drain };
+}
+
+test('every alarm, widget and metric method watches a metric that is really emitted, with the same dimensions', async () => {
+  const { fleet } = await everythingRuns({ jobs: '0' });
+  const byAws = [
+    ...deployment.ids('AWS::Lambda::Function').flatMap((FunctionName) => ['Errors', 'Throttles'].map((name) => keyOf('AWS/Lambda', name, { FunctionName }))),
+    ...deployment.ids('AWS::StepFunctions::StateMachine').map((Ref) => keyOf('AWS/States', 'ExecutionsFailed', { StateMachineArn: deployment.resolve({ Ref }) })),
+  ];
+  const emitted = [...emittedBy(fleet.logs).keys()];
+  const inMethods = fromMethods.map(({ namespace, metricName, dimensions }) => keyOf(namespace, metricName, deployment.resolve(stack.resolve(dimensions))));
+  const inWidgets = widgets.flatMap(({ properties }) => properties.metrics ?? []).map((row) => row.filter((part) => typeof part === 'string').join(' ').replace(groupId, GROUP));
+  const inAlarms = alarms.flatMap(metricsOf).map(alarmKey);
+
+  expect([inAlarms.length, inWidgets.length]).toEqual([16, 26]);
+  expect([...inAlarms, ...inWidgets, ...inMethods].filter((key) => !emitted.includes(key) && !byAws.includes(key))).toEqual([]);
+  expect(inMethods).toEqual(expect.arrayContaining(emitted));
+  expect(breaching(fleet.logs)).toEqual([]);
+});
+
+test('a blocked refresh, an abandoned launch and a drain that times out at 30 minutes each reach their alarm', async () => {
+  const { fleet, drain } = await everythingRuns({ keep: 'yes', jobs: '1' });
+  expect(breaching(fleet.logs)).toEqual(expect.arrayContaining(['PolicyScaleInBlocked', 'PolicyRefreshBlocked', 'ReadyLaunchesAbandoned', 'DrainDrainTimedOut']));
+  expect(Math.round(lengthOf(drain) / 60)).toBe(30);
+  const { Period, EvaluationPeriods } = alarms.find(({ id }) => /RefreshBlocked/.test(id));
+  expect(Period * EvaluationPeriods).toBe(15 * 60);
+});
+
+test('a failing source reaches its alarm, and a blocked scale-in is no blocked refresh', async () => {
+  const fleet = start(deployment);
+  fleet.aws.fault = () => 'denied';
+  await policyCall(fleet, {}, 'SCALE_IN');
+  expect(breaching(fleet.logs)).toEqual(['PolicyScaleInBlocked', 'PolicySourceFailing']);
+});
+
+test('every field that a saved query names is in the logs', async () => {
+  const { fleet } = await everythingRuns({ keep: 'yes', jobs: '1' });
+  const language = ['filter', 'fields', 'sort', 'desc', 'limit', 'and', 'or', 'stats', 'count', 'as', 'by', 'calls', 'ispresent'];
+  const queries = deployment.ids('AWS::Logs::QueryDefinition').map((id) => deployment.properties(id));
+  const fields = queries.flatMap(({ QueryString }) => QueryString.replace(/"\w+"|@\w+|\.[\w.]+/g, '').match(/[a-z]+/gi)).filter((word) => !language.includes(word));
+  expect(fleet.logs.flatMap(Object.keys)).toEqual(expect.arrayContaining(fields));
+  expect(new Set(queries.map(({ Name }) => Name)).size).toBe(9);
+});
+
+test('every alarm acts and links to its own entry in the runbook, which has no other', () => {
+  const runbook = fs.readFileSync(path.join(__dirname, '../../docs/runbook.md'), 'utf8');
+  const entries = [...runbook.matchAll(/^### (\w+)$/gm)].map(([, name]) => name.toLowerCase());
+  expect(new Set(alarms.map(({ AlarmDescription }) => AlarmDescription.split('runbook.md#')[1]))).toEqual(new Set(entries));
+  expect(alarms.filter(({ AlarmActions }) => AlarmActions?.length !== 1)).toEqual([]);
+});
+
+test('alarms and dashboards refer to the group, and the group does not wait for them', () => {
+  expect([...deployment.dependencies(groupId)].filter((id) => /Alarms|Dashboard/.test(id))).toEqual([]);
+});
+
+test('a handler of the user\'s own gets Lambda\'s alarms alone, and no metric that nothing would emit', () => {
+  const fleet = stackWithGroup();
+  const handler = new lambda.Function(fleet.stack, 'Mine', { runtime: lambda.Runtime.NODEJS_24_X, handler: 'index.handler', code: lambda.Code.fromInline('//') });
+  const policy = new CustomTerminationPolicy(fleet.stack, 'Policy', { autoScalingGroup: fleet.autoScalingGroup, handler });
+  expect(policy.addAlarms().map(({ metric }: any) => `${metric.namespace} ${metric.metricName}`))
+    .toEqual(['AWS/Lambda Duration', 'AWS/Lambda Errors', 'AWS/Lambda Throttles']);
+  expect(() => policy.metricBlocked()).toThrow(/Fleet\/Policy: .*handler of its own/);
+});
+
+test.each([
+  [(policy) => policy.addAlarms({ refreshBlockedFor: Duration.hours(1) }), /refreshBlockedFor is 1 hour/],
+  [(policy) => [policy.addAlarms(), policy.addAlarms()], /addAlarms\(\) was called twice/],
+  [(_policy, fleet) => new DrainHook(fleet.stack, 'Drain', { autoScalingGroup: fleet.autoScalingGroup }).addAlarms(), /Add a step first/],
+])('misuse %# is an error', (misuse, message) => {
+  const fleet = stackWithGroup();
+  expect(() => misuse(new CustomTerminationPolicy(fleet.stack, 'Policy', { autoScalingGroup: fleet.autoScalingGroup }), fleet)).toThrow(message);
+});
