@@ -9,7 +9,8 @@ export type Rendered = any;
 export function render(resource: CfnResource): Rendered {
   const fragment = (resource as unknown as { _toCloudFormation(): object })._toCloudFormation();
   const { Resources } = Stack.of(resource).resolve(fragment);
-  return { Properties: {}, ...Object.values<Rendered>(Resources)[0] };
+  const [entry] = Object.values<Rendered>(Resources);
+  return { ...entry, Properties: entry.Properties ?? {} };
 }
 
 export function resourcesIn(scope: IConstruct): CfnResource[] {
