@@ -61,7 +61,8 @@ async function ecsRows(aws: StandIn): Promise<Row[]> {
   const policy = (ranked: boolean) => deployPolicy(({ stack }) => rulesFor(Signal.ecsTasks(new ecsConstructs.Cluster(stack, 'Cluster')), ranked));
   const [plain, ranked] = [policy(false), policy(true)];
   const rows: Row[] = [];
-  for (const [size, daemons, latency, used] of [[10, 1, 0, plain], [2000, 1, 0, plain], [2000, 1, 100, plain], [2000, 3, 30, plain], [5000, 1, 30, ranked]] as const) {
+  const cases = [[10, 1, 0, plain], [2000, 1, 0, plain], [2000, 1, 100, plain], [2000, 3, 30, plain], [5000, 1, 30, ranked]] as const;
+  for (const [size, daemons, latency, used] of cases) {
     rows.push(await findIdle(aws, `ecsTasks, daemons: ${daemons}${used === ranked ? ', also ranked' : ''}`, used, size, latency, (fleet, idle) => {
       const cluster = aws.account.state(ecsState);
       const names = Array.from({ length: daemons }, (_, n) => `daemon-${n}`);

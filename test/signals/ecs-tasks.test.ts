@@ -51,7 +51,7 @@ test('every count is right on any small cluster, in any waves', () => fc.assert(
     }));
     const ids = Object.keys(expected);
     const warm = new Store();
-    for (const _ of ['cold', 'warm']) {
+    for (let call = 0; call < 2; call++) {
       nextCall();
       expect(await readFacts(aws(), SIGNAL, [ids.slice(0, split), ids.slice(split)], warm)).toEqual({ facts: expected, errors: [] });
     }
@@ -92,6 +92,15 @@ test('a cluster too large to list in one call is counted over several, with no h
   nextCall();
   const { facts } = await readFacts(aws(), SIGNAL, [[...asked, 'i-0f']], warm);
   expect(facts).toEqual({ ...Object.fromEntries(asked.map((id) => [id, counts[id]])), 'i-0f': 0 });
+});
+
+test('after a listing of daemons has run out of time, the next call counts the emptiest hosts without one', async () => {
+  const { ids } = fleetOf(500, ['logs'], (n) => Number(n !== 450));
+  aws().fault = ({ input }) => (input.serviceName ? 'hang' : undefined);
+  const warm = new Store();
+  await readFacts(aws(), SIGNAL, [ids.slice(0, 100)], warm, 1500);
+  nextCall();
+  expect((await readFacts(aws(), SIGNAL, [ids.slice(0, 100), ids.slice(100)], warm, 5000)).facts[ids[450]]).toBe(0);
 });
 
 test('an instance that registered again is counted by its new host too', async () => {

@@ -113,7 +113,9 @@ describe('under a policy', () => {
     const environment = policy().start(aws());
     let outcome;
     // A busy machine can cut a call short. The benchmark has the time that it takes.
-    for (let call = 0; call < 5 && outcome?.record.HeldByUnavailableFact !== 100; call++) outcome = outcomeOf(await environment.invoke(policyRequest(fleet, 10)));
+    for (let call = 0; call < 5 && outcome?.record.HeldByUnavailableFact !== 100; call++) {
+      outcome = outcomeOf(await environment.invoke(policyRequest(fleet, 10)));
+    }
     await environment.stop();
     expect(outcome.ids).toEqual(fleet.filter(({ privateAddress }) => privateAddress === idle).map(({ id }) => id));
     expect(outcome.record).toMatchObject({ HeldByProtection: 895, HeldByUnavailableFact: 100 });
