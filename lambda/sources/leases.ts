@@ -5,6 +5,7 @@ import { LeaseTable } from '../leases/table';
 import { chunks, type Source } from './source';
 
 type Found = (id: string, item: StoredItem | undefined) => void;
+type Scan = (ids: readonly string[], found: Found) => Promise<void>;
 
 const KEYS_PER_REQUEST = 100;
 /** A key costs a read unit, and a scan one for about 25 items. Past this many keys in a call, the whole table is cheaper and sooner read. */
@@ -21,11 +22,26 @@ async function readKeys(table: LeaseTable, ids: readonly string[], found: Found,
   }, { retries: 5, minTimeout: 10, randomize: true, signal, shouldRetry: ({ error }) => error.name === 'UnprocessedKeys' });
 }
 
-async function readTable(table: LeaseTable): Promise<Map<string, StoredItem>> {
+/** One scan, shared by the waves of a call. An item counts as soon as it comes, and the lack of one only when every page is in. */
+function startScan(table: LeaseTable): Scan {
   const items = new Map<string, StoredItem>();
-  await Promise.all(Array.from({ length: SCAN_SEGMENTS }, (_, Segment) =>
-    table.scan({ ConsistentRead: true, Segment, TotalSegments: SCAN_SEGMENTS }, (id, item) => items.set(id, item))));
-  return items;
+  const waves: Array<{ open: Set<string>; found: Found }> = [];
+  const done = Promise.all(Array.from({ length: SCAN_SEGMENTS }, (_, Segment) =>
+    table.scan({ ConsistentRead: true, Segment, TotalSegments: SCAN_SEGMENTS }, (id, item) => {
+      items.set(id, item);
+      for (const { open, found } of waves) if (open.delete(id)) found(id, item);
+    })));
+
+  return async (ids, found) => {
+    const open = new Set<string>();
+    for (const id of ids) {
+      if (items.has(id)) found(id, items.get(id));
+      else open.add(id);
+    }
+    waves.push({ open, found });
+    await done;
+    for (const id of open) found(id, undefined);
+  };
 }
 
 export const read: Source<LeasesSettings> = async (settings, { ids, put }, { send, now, call, failed, abortSignal }) => {
@@ -38,13 +54,13 @@ export const read: Source<LeasesSettings> = async (settings, { ids, put }, { sen
     }
   };
 
-  const soFar = call.get(`leases ${settings.table}`, (): { keys: number; scan?: Promise<Map<string, StoredItem>> } => ({ keys: 0 }));
+  const soFar = call.get(`leases ${settings.table}`, (): { keys: number; scan?: Scan } => ({ keys: 0 }));
   const scans = soFar.keys + ids.length > MOST_KEYS_PER_CALL;
-  // The most urgent go by key even beside a scan, which gives nothing until all of it is in.
+  // The most urgent go by key even beside a scan, which may not end in time.
   const byKey = scans ? ids.slice(0, soFar.scan ? 0 : KEYS_PER_REQUEST) : ids;
   soFar.keys += ids.length;
 
   const reads = chunks(byKey, KEYS_PER_REQUEST).map((batch) => readKeys(table, batch, found, abortSignal));
-  if (scans) reads.push((soFar.scan ??= readTable(table)).then((items) => ids.slice(byKey.length).forEach((id) => found(id, items.get(id)))));
+  if (scans) reads.push((soFar.scan ??= startScan(table))(ids.slice(byKey.length), found));
   await Promise.all(reads.map((reading) => reading.catch(failed)));
 };

@@ -78,9 +78,13 @@ test('30,000 candidates in several waves cost one consistent scan, and every fac
   expect(aws.calls).toHaveLength(8 + 3);
 });
 
-test('a scan with a part missing calls nobody idle but those read by key', async () => {
-  aws.fault = ({ input }) => (input.Segment === 3 ? 'denied' : undefined);
-  expect([...(await readWaves([fleet(5000)])).facts.keys()]).toEqual(fleet(100));
+test('a scan with a part missing gives the items that came, and calls nobody idle but those read by key', async () => {
+  for (const id of fleet(200).slice(100)) await setLease(aws.account, TABLE, id);
+  aws.fault = ({ input }) => (input.Segment === 3 ? 'hang' : undefined);
+  const { facts } = await readWaves([fleet(5000)], AbortSignal.timeout(1500));
+  expect([...facts.keys()].filter((id) => facts.get(id) === 0)).toEqual(fleet(100));
+  expect(facts.size).toBeGreaterThan(100);
+  expect(facts.size).toBeLessThan(200);
 });
 
 test('a table that hangs gives no fact, and the read ends with the call', async () => {

@@ -24,8 +24,9 @@ export interface Worker extends Instance {
 
 /** The wait state of each way to leave service, and where the instance rests afterwards if it survives. */
 const DEPARTURES = [['Terminating:Wait'], ['Warmed:Pending:Wait', 'Warmed:Stopped'], ['ReplacingRootVolume:Wait', 'RootVolumeReplaced']];
-/** After the last job and outage: five minutes for a lease to lapse on a clock four minutes fast, five to believe it, and room for lost replies. */
-const LONGEST_WAIT = 3600;
+/** Seconds. Far beyond any job, outage and lapse here, and far short of the hook's timeout, which would end any wait. */
+const FOR_EVER = 3 * 3600;
+/** Seconds after a warning in which the hook still goes by it. */
 const SPOT_WARNING_LASTS = 300;
 
 export class Race {
@@ -72,7 +73,7 @@ export class Race {
     }
     this.begin(time.between(10, 60), () => this.scaleIn());
     time.start(time.between(0, 60), () => this.sweep());
-    await time.run(3 * LONGEST_WAIT);
+    await time.run(FOR_EVER);
 
     for (const { id, action, lifecycleState } of this.workers) {
       if (action) this.violations.push(`${id} waits for ever`);
