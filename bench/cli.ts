@@ -1,7 +1,7 @@
 /** The bundled CLI: its start-up beside a bare Node, and both commands on small and large groups. */
 import { spawnSync } from 'node:child_process';
 import type { PolicySettings } from '../src/core/policy-settings';
-import { CLI_APIS, CPU, wireHook, wirePolicy } from '../test/cli/accounts';
+import { CLI_APIS, CPU, LEAST_CPU, wireHook, wirePolicy } from '../test/cli/accounts';
 import { CLI, runCli } from '../test/cli/run-cli';
 import { GROUP } from '../test/stand-in/account';
 import { autoScaling } from '../test/stand-in/auto-scaling';
@@ -33,10 +33,10 @@ async function help(): Promise<Row> {
 }
 
 /** A tenth of the group is held, and one in a hundred drains. */
-async function onGroup(aws: StandIn, command: string, size: number): Promise<Row> {
+async function onGroup(aws: StandIn, command: string, size: number, rules = RULES): Promise<Row> {
   const [ms] = await medians(size > 1000 ? 1 : 5, async () => {
     aws.reset();
-    wirePolicy(aws.account, RULES);
+    wirePolicy(aws.account, rules);
     wireHook(aws.account);
     for (let n = 0; n < size; n++) {
       const tags = n % 10 === 0 ? { ...TAGS, keep: 'true' } : TAGS;
@@ -51,7 +51,7 @@ async function onGroup(aws: StandIn, command: string, size: number): Promise<Row
   });
   const throttled = aws.calls.filter(({ error }) => /Throttl|LimitExceeded/.test(error ?? '')).length;
   return {
-    work: `${command}, ${size.toLocaleString('en-US')} instances, ${LATENCY_MS} ms a call`,
+    work: `${command}${rules === LEAST_CPU ? ' by CPU alone' : ''}, ${size.toLocaleString('en-US')} instances, ${LATENCY_MS} ms a call`,
     result: `${(ms / 1000).toFixed(2)} s, ${aws.calls.length} calls, ${throttled} throttled`,
   };
 }
@@ -61,6 +61,7 @@ export async function run(): Promise<Row[]> {
   const aws = await StandIn.start(autoScaling, cloudWatch, ec2, ...CLI_APIS);
   try {
     for (const command of ['doctor', 'explain']) for (const size of [10, 1000, 30_000]) rows.push(await onGroup(aws, command, size));
+    rows.push(await onGroup(aws, 'explain', 30_000, LEAST_CPU));
   } finally {
     await aws.stop();
   }

@@ -55,15 +55,17 @@ export interface RulesInput {
   readonly request: Request;
   readonly aws: AwsConfig;
   readonly survey: Survey;
+  /** False if the survey ran out of time. The best-ranked are then read first, as the function reads them. */
+  readonly everyone: boolean;
   readonly permits: Permits;
   readonly fallbacks: readonly string[];
 }
 
-export async function byRules({ settings, request, aws, survey, permits, fallbacks }: RulesInput): Promise<Outcome> {
+export async function byRules({ settings, request, aws, survey, everyone, permits, fallbacks }: RulesInput): Promise<Outcome> {
   const ask = (rules: PolicySettings) => investigate(rules, request, {
     aws,
     budgetMs: BUDGET_MS,
-    everyone: true,
+    everyone,
     source: async (signal, reading, context) => (withheld(signal, permits) ? undefined : survey.source(signal, reading, context)),
   });
   const findings = await ask(settings);
@@ -84,7 +86,7 @@ export async function byRules({ settings, request, aws, survey, permits, fallbac
 
   const names = settings.signals.map(describeSignal);
   const rankOf = ranker(situation);
-  const isUnknown = isUnread.includes(true) || errors.length > 0;
+  const isUnknown = isUnread.includes(true) || errors.length > 0 || !everyone;
   return {
     answer: left.length > 0 ? undefined : decision.answer,
     result: isUnknown ? 'unknown' : decision.short && !settings.dryRun ? 'held' : 'goes',
@@ -96,6 +98,7 @@ export async function byRules({ settings, request, aws, survey, permits, fallbac
     })),
     rules: describeRules(situation),
     errors: [
+      ...(everyone ? [] : ['AWS\'s rate limits left some facts unread; they are shown as "-". The function\'s log has its own decisions.']),
       ...left.map((signal) => `${describeSignal(signal)} was not read. ${withheld(signal, permits)}`),
       ...errors.map((error) => `The group or its stack could not be read (${error}). Check your permissions, and try again.`),
     ],

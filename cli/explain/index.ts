@@ -1,7 +1,6 @@
 /** `cdk-scale-in explain`: who would go now, and why. */
 import { LambdaClient } from '@aws-sdk/client-lambda';
 import { totalAsked } from '../../src/core/request';
-import type { SignalSettings } from '../../src/core/signal-settings';
 import { shortName } from '../aws/arn';
 import { describeGroup, openGroup, type Group } from '../aws/group';
 import { readFunction, settingsText } from '../aws/policy-function';
@@ -13,6 +12,7 @@ import { describeFile } from '../text-file';
 import { byHandler, notInvoked } from './by-handler';
 import { byRules, withheld, type Permits } from './by-rules';
 import { likelyRequest, listMembers } from './likely-request';
+import { inferPurchaseOptions, SPOT_SIGNAL } from './purchase-options';
 import { describeRequest, listing, rowsOf } from './report';
 import { readSavedRequest } from './saved-request';
 import { Survey } from './survey';
@@ -25,7 +25,6 @@ export interface ExplainOptions extends SessionOptions, Permits {
   readonly json?: boolean;
 }
 
-const SPOT_SIGNAL: SignalSettings = { kind: 'spot' };
 const STATUS = { goes: EXIT.ok, held: EXIT.found, unknown: EXIT.unreadable };
 const MAX_ERRORS = 10;
 
@@ -61,7 +60,8 @@ export async function explain(nameOrArn: string, options: ExplainOptions): Promi
   });
   // A user's function is asked later, and only about those that the policy would ask it about.
   const signals = settings?.signals.filter((signal) => signal.kind !== 'function' && !withheld(signal, options)) ?? [];
-  await survey.read([SPOT_SIGNAL, ...signals], [...zones.keys()]);
+  await inferPurchaseOptions(group, signals, survey);
+  const everyone = await survey.read([SPOT_SIGNAL, ...signals], [...zones.keys()]);
 
   const members = listMembers(group, survey.factsOf(SPOT_SIGNAL));
   const count = options.count ?? (cause === 'SCALE_IN' ? Math.max(1, group.surplus) : 1);
@@ -71,7 +71,7 @@ export async function explain(nameOrArn: string, options: ExplainOptions): Promi
   const listed = [...members, ...gone.map((candidate) => ({ ...candidate, weight: 1, inService: false, barred: 'no longer in the group' }))];
 
   const outcome = settings
-    ? await byRules({ settings, request, aws, survey, permits: options, fallbacks: group.policies.filter((policy) => policy !== fn.arn) })
+    ? await byRules({ settings, request, aws, survey, everyone, permits: options, fallbacks: group.policies.filter((policy) => policy !== fn.arn) })
     : options.invoke ? await byHandler(session, fn, { event, request }, listed) : notInvoked({ event, request });
 
   const failures = [...survey.failures].slice(0, MAX_ERRORS).map(([problem, names]) => `${[...names].join(', ').replace(/^spot\b/, 'purchase option')}: ${problem}`);

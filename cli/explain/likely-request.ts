@@ -19,7 +19,7 @@ export interface Listed {
   readonly barred?: string;
 }
 
-/** The group does not tell purchase options, so they come from EC2. Where EC2 did not say, the commoner one is the best guess. */
+/** Where EC2 did not tell a purchase option, the commoner one is the best guess. */
 export function listMembers({ described }: Group, spot: ReadonlyMap<string, Fact>): Listed[] {
   const known = [...spot.values()].filter((fact) => typeof fact === 'number');
   const usual = Math.round(known.filter(Boolean).length / known.length) || 0;

@@ -7,9 +7,12 @@ import { Store, type ReadContext, type Source } from '../../lambda/sources/sourc
 import { describeSignal, type Fact, type SignalSettings } from '../../src/core/signal-settings';
 import { AwsFailure } from '../aws/failure';
 
-/** A source reads a bounded share of its service's rate limit in one round. At this pace the account keeps some of the refill. */
-const ROUND_MS = 2500;
+/** EC2 and ECS each give an account 20 reads a second, and the live policy function needs some of them. */
+const READS_PER_SECOND = 15;
+const RATIONED = ['ec2', 'ecs'];
 const ROUND_BUDGET_MS = 20_000;
+/** A very large ECS cluster could take hours at that pace. */
+const SURVEY_BUDGET_MS = 90_000;
 
 function actionOf({ service: { signingName }, headers, body }: Call<unknown>): string {
   const operation = headers['x-amz-target']?.split('.').pop() ?? /(?:^|&)Action=(\w+)/.exec(body)?.[1] ?? 'InvokeFunction';
@@ -18,7 +21,7 @@ function actionOf({ service: { signingName }, headers, body }: Call<unknown>): s
 
 /**
  * Facts about a whole group, through the policy function's own adapters, each read once.
- * The function has 1.5 s and leaves the rest of a large fleet to its next calls; a survey goes round after round until it has them all.
+ * The function has 1.5 s and leaves the rest of a large fleet to its next calls; a survey goes on, round after round.
  */
 export class Survey {
   /** Why facts are unavailable: one entry for each cause, with the signals that it spoilt. */
@@ -26,6 +29,8 @@ export class Survey {
   /** Where a source keeps its place from one round to the next. */
   private readonly warm = new Store();
   private readonly facts = new Map<string, Map<string, Fact>>();
+  private readonly deadline = performance.now() + SURVEY_BUDGET_MS;
+  private nextRoundAt = 0;
 
   constructor(
     private readonly aws: AwsConfig,
@@ -39,21 +44,18 @@ export class Survey {
     return this.facts.get(key) ?? this.facts.set(key, new Map()).get(key)!;
   }
 
-  public async read(signals: readonly SignalSettings[], ids: readonly string[]): Promise<void> {
-    const unread = () => signals.map((signal) => {
-      const known = this.factsOf(signal);
-      return { signal, ids: ids.filter((id) => !known.has(id)) };
-    }).filter((reading) => reading.ids.length > 0);
-    const count = (readings: ReturnType<typeof unread>) => readings.reduce((sum, reading) => sum + reading.ids.length, 0);
-
-    for (let readings = unread(); readings.length > 0;) {
-      const start = performance.now();
+  /** Tells whether it got to everyone. Once the survey's time is up, each read gets a single round. */
+  public async read(signals: readonly SignalSettings[], ids: readonly string[]): Promise<boolean> {
+    for (let rounds = 0; ; rounds++) {
+      const readings = signals.map((signal) => {
+        const known = this.factsOf(signal);
+        return { signal, ids: ids.filter((id) => !known.has(id)) };
+      }).filter((reading) => reading.ids.length > 0);
+      if (readings.length === 0) return true;
+      if (rounds > 0 && performance.now() > this.deadline) return false;
+      if (rounds > 0) this.onRound(Math.max(...readings.map((reading) => reading.ids.length)));
+      if (rounds > 0 || performance.now() > this.deadline) await sleep(Math.max(0, this.nextRoundAt - performance.now()));
       await this.round(readings);
-      const left = unread();
-      if (count(left) === 0 || count(left) === count(readings)) return;
-      readings = left;
-      this.onRound(Math.max(...left.map((reading) => reading.ids.length)));
-      await sleep(start + ROUND_MS - performance.now());
     }
   }
 
@@ -68,10 +70,14 @@ export class Survey {
   private async round(readings: ReadonlyArray<{ signal: SignalSettings; ids: string[] }>): Promise<void> {
     const time = new TimeBox(ROUND_BUDGET_MS);
     const guarded = time.guard(lightClient(this.aws, time.signal));
-    // The adapters tell errors apart by name, so the error stays as it is and only its message changes.
-    const send: Send = (call) => guarded(call).catch((error: Error) => {
-      throw error.name === 'AbortError' ? error : Object.assign(error, { message: new AwsFailure(error, actionOf(call)).message });
-    });
+    this.nextRoundAt = Math.max(this.nextRoundAt, performance.now());
+    const send: Send = (call) => {
+      if (RATIONED.includes(call.service.signingName)) this.nextRoundAt += 1000 / READS_PER_SECOND;
+      return guarded(call).catch((error: Error) => {
+        // The adapters tell errors apart by name, so only the message changes.
+        throw error.name === 'AbortError' ? error : Object.assign(error, { message: new AwsFailure(error, actionOf(call)).message });
+      });
+    };
     const context = { ...this.about, now: Date.now(), send, abortSignal: time.signal, call: new Store(), warm: this.warm };
 
     const readers = readings.map(({ signal }) =>

@@ -20,6 +20,7 @@ export const CLI_APIS = [lambdaReads, lambdaInvoke, eventRuleReads, snsTopicRead
 
 export const CPU: MetricSettings
   = { kind: 'metric', namespace: 'AWS/EC2', name: 'CPUUtilization', statistic: 'Average', period: 300, instanceDimension: 'InstanceId' };
+export const LEAST_CPU: PolicySettings = { signals: [CPU], protect: [], prefer: [{ order: 'lowest', signal: 0 }] };
 export const KEEP_THEN_CPU: PolicySettings = {
   signals: [{ kind: 'hold', key: 'keep' }, CPU],
   protect: [{ test: 'above', signal: 0, limit: 0 }],

@@ -2,13 +2,15 @@ import * as http from 'node:http';
 import type { AddressInfo } from 'node:net';
 import type { PolicySettings } from '../../src/core/policy-settings';
 import { GROUP } from '../stand-in/account';
+import { createLeaseTable, dynamoDb, KEY_PREFIX, setLease } from '../stand-in/dynamodb';
+import { ecs, ecsState } from '../stand-in/ecs';
 import { functionsState } from '../stand-in/lambda-invoke';
 import { functionArn } from '../stand-in/lambda-reads';
 import { policyRequest } from '../stand-in/request';
-import { CPU, KEEP_THEN_CPU, wirePolicy } from './accounts';
+import { CPU, KEEP_THEN_CPU, LEAST_CPU, wirePolicy } from './accounts';
 import { useAccount } from './harness';
 
-const { aws, cli, json } = useAccount();
+const { aws, cli, json } = useAccount(dynamoDb, ecs);
 const launch = (cpu: number, more = {}) => aws().account.launch({ metrics: { CPUUtilization: cpu }, ...more });
 const KEEP = { tags: { keep: 'yes' } };
 
@@ -96,6 +98,34 @@ Would go: i-00000000000000003.
     expect(stdout).toContain(`Would go: ${fleet[9098].id}.`);
     expect(stdout.split('\n').length).toBeLessThan(30);
     expect(aws().calls.filter(({ service }) => service === 'ec2')).toHaveLength(Math.ceil(9100 / 200));
+  });
+
+  test('asks EC2 about one instance of a large group whose rules need nothing else from it', async () => {
+    wirePolicy(aws().account, LEAST_CPU);
+    for (let n = 0; n < 1001; n++) launch(n, { market: 'spot' });
+    const { status, instances } = await json('explain', GROUP);
+    expect({ status, markets: new Set(instances.map(({ market }: any) => market)) }).toEqual({ status: 0, markets: new Set(['spot']) });
+    expect(aws().calls.filter(({ service }) => service === 'ec2')).toMatchObject([{ input: { Filter: [{ Value: [expect.any(String)] }] } }]);
+  });
+
+  test('reads leases and ECS tasks, daemons left out', async () => {
+    const { account } = aws();
+    wirePolicy(account, {
+      signals: [{ kind: 'leases', table: 'leases', keyPrefix: KEY_PREFIX }, { kind: 'ecsTasks', cluster: 'workers' }],
+      protect: [{ test: 'above', signal: 0, limit: 0 }],
+      prefer: [{ order: 'lowest', signal: 1 }],
+    });
+    const [leased, busy, idle] = [launch(0), launch(0), launch(0)];
+    await createLeaseTable(account, 'leases');
+    await setLease(account, 'leases', leased.id);
+    account.state(ecsState).services.set('agent', 'DAEMON');
+    account.state(ecsState).register(busy.id, 'agent', 'web');
+    account.state(ecsState).register(idle.id, 'agent');
+    expect((await json('explain', GROUP)).instances).toMatchObject([
+      { id: idle.id, verdict: 'chosen', facts: { leases: 0, 'ECS tasks': 0 } },
+      { id: busy.id, verdict: 'not-needed', facts: { leases: 0, 'ECS tasks': 1 } },
+      { id: leased.id, verdict: 'protected', facts: { leases: 1, 'ECS tasks': 0 } },
+    ]);
   });
 });
 

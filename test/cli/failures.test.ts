@@ -106,5 +106,5 @@ test('a pipe that closes early is quiet, and the status is still the command\'s'
 
 test('--version is the package\'s, and --help names the commands', async () => {
   expect(await cli('--version')).toEqual({ status: 0, stderr: '', stdout: `${require('../../package.json').version}\n` });
-  expect(await cli('--help')).toMatchObject({ status: 0, stdout: expect.stringMatching(/doctor.*explain/s) });
+  expect(await cli('--help')).toMatchObject({ status: 0, stdout: expect.stringMatching(/doctor.*explain.*simulate/s) });
 });

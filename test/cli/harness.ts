@@ -2,6 +2,7 @@ import * as fs from 'node:fs';
 import * as path from 'node:path';
 import { useStandIn } from '../policy/harness';
 import { GROUP } from '../stand-in/account';
+import type { Api } from '../stand-in/server';
 import { CLI_APIS } from './accounts';
 import { runCli } from './run-cli';
 
@@ -9,8 +10,8 @@ const DOCUMENTED: string[] = JSON.parse(/```json\n(.*?"Statement".*?)```/s.exec(
   .Statement.flatMap(({ Action }: any) => Action);
 
 /** A stand-in for the tests of one file, and the bundled CLI pointed at it. Every run is held to the read-only IAM policy in the docs. */
-export function useAccount() {
-  const aws = useStandIn(...CLI_APIS);
+export function useAccount(...more: Api[]) {
+  const aws = useStandIn(...CLI_APIS, ...more);
   const cli = async (...args: string[]) => {
     const outcome = await runCli(args, { env: aws().env });
     expect(aws().actions.filter((action) => !DOCUMENTED.includes(action) && !(args.includes('--invoke') && action === 'lambda:InvokeFunction'))).toEqual([]);
