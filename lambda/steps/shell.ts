@@ -9,6 +9,7 @@ export function word(text: string): string {
 export function script(program: string, lines: string[]): string[] {
   return [
     '#!/bin/sh',
+    '# shellcheck disable=SC1003,SC1112,SC2016 # Whatever is in single quotes is meant literally.',
     'PATH="$PATH:/usr/local/bin:/snap/bin"',
     `command -v ${program} >/dev/null || { echo '${program} is not installed on the instance' >&2; exit 127; }`,
     ...lines,

@@ -50,7 +50,7 @@ async function findSent(InstanceId: string, comment: string, abortSignal: AbortS
 }
 
 async function send(command: Command, state: CommandState, context: StepContext, abortSignal: AbortSignal): Promise<CommandOutcome> {
-  const { action: { instanceId }, now, deadline, runId, errorsInARow } = context;
+  const { action: { instanceId }, now, deadline, runId } = context;
   const { round = 0, since = now, unsureAt } = state;
   const Comment = `cdk-scale-in ${runId} ${round}`;
   const sent = (commandId?: string): CommandOutcome => ({ status: 'waiting', detail: `sent command ${commandId}`, state: { round, since: now, commandId }, retryAfter: 2 });
@@ -58,10 +58,9 @@ async function send(command: Command, state: CommandState, context: StepContext,
     ? { status: 'failed', detail }
     : { status: 'waiting', detail, state: { round, since, unsureAt: unsure }, retryAfter: 5 });
 
-  // Even a first call looks: the handler may have died after sending, and left no state. An account that forbids listing is stopped only by a doubt.
-  const inDoubt = unsureAt !== undefined || errorsInARow > 0;
+  // Even a first call looks: the handler may have died after sending, and left no state. Where listing is forbidden, only a known doubt stops the step.
   const earlier = await findSent(instanceId, Comment, abortSignal).catch((error) => {
-    if (error.name === 'InvalidInstanceId' || (!inDoubt && isRefusal(error) && !isThrottlingError(error))) return undefined;
+    if (error.name === 'InvalidInstanceId' || (unsureAt === undefined && isRefusal(error) && !isThrottlingError(error))) return undefined;
     throw error;
   });
   if (earlier) return sent(earlier);

@@ -2,12 +2,12 @@ import type { ICluster } from 'aws-cdk-lib/aws-ecs';
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import type { StepSettings } from '../core/step-settings';
 import type { StepHost } from '../private/step-host';
-import { allowInvoke } from '../signals/function';
 import type { Signal } from '../signals/signal';
 import { bindAwaitHttp, type AwaitHttpProps } from './steps/await-http';
 import { bindAwaitSignal } from './steps/await-signal';
 import { bindRunCommand, bindRunDocument, type RunCommandOptions, type RunDocumentOptions } from './steps/command';
 import { bindDrainEcs } from './steps/drain-ecs';
+import { bindInvoke } from './steps/invoke';
 import { bindUploadLogs, type UploadLogsProps } from './steps/upload-logs';
 
 /**
@@ -68,7 +68,7 @@ export class HookStep {
    * Returning nothing means done. If it throws, it is called again.
    */
   public static invoke(fn: IFunction): HookStep {
-    return new HookStep((host) => ({ kind: 'invoke', arn: allowInvoke(host, 'HookStep.invoke', fn) }));
+    return new HookStep((host) => bindInvoke(host, fn));
   }
 
   /**

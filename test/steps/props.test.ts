@@ -12,6 +12,8 @@ import { Deployment } from '../support/deployment';
 import { hooked } from './hooked';
 
 const upload = (stack, props) => HookStep.uploadLogs({ bucket: new Bucket(stack, 'Logs'), paths: ['/var/log'], ...props });
+const ownFunction = (stack, timeout?) =>
+  new lambda.Function(stack, 'Own', { runtime: lambda.Runtime.NODEJS_24_X, handler: 'index.handler', code: lambda.Code.fromInline('//'), timeout });
 const awaiting = (signal) => HookStep.awaitSignal(signal, 0);
 
 test.each<[string, (stack: any) => HookStep]>([
@@ -50,10 +52,16 @@ test('a function in another region is refused', () => {
 
 test('a function that refers to the group is refused, even through its role', () => {
   expect(hooked(({ stack, autoScalingGroup }) => {
-    const fn = new lambda.Function(stack, 'Own', { runtime: lambda.Runtime.NODEJS_24_X, handler: 'index.handler', code: lambda.Code.fromInline('//') });
+    const fn = ownFunction(stack);
     fn.role!.addToPrincipalPolicy(new PolicyStatement({ actions: ['autoscaling:SetInstanceHealth'], resources: [autoScalingGroup.autoScalingGroupArn] }));
     return [HookStep.invoke(fn)];
   })).toThrow(/Fleet\/Own\/ServiceRole\/DefaultPolicy.*cycle/);
+});
+
+test.each([[60, 0], [61, 1]])('a function with a timeout of %d s gets %d warnings', (seconds, count) => {
+  const { stack, autoScalingGroup } = stackWithGroup();
+  new DrainHook(stack, 'Hook', { autoScalingGroup, steps: [HookStep.invoke(ownFunction(stack, Duration.seconds(seconds)))] });
+  expect(Annotations.fromStack(stack).findWarning('/Fleet/Hook', Match.stringLikeRegexp('slowFunction'))).toHaveLength(count);
 });
 
 test('a cluster whose capacity provider is the group makes no cycle', () => {

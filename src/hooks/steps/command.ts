@@ -1,4 +1,4 @@
-import { Token, type Duration } from 'aws-cdk-lib';
+import { Token, Tokenization, type Duration } from 'aws-cdk-lib';
 import { LONGEST_COMMAND_SECONDS, POWERSHELL_DOCUMENT, SHELL_DOCUMENT, type CommandStepSettings } from '../../core/step-settings';
 import { checkInteger, checkText, fail } from '../../private/errors';
 import type { StepHost } from '../../private/step-host';
@@ -52,7 +52,7 @@ export function bindRunCommand(host: StepHost, commands: string[], { timeout, wo
   if (workingDirectory !== undefined) checkText(host.scope, 'workingDirectory', workingDirectory, 4096);
   const parameters = {
     commands,
-    ...(seconds !== undefined && { executionTimeout: [String(Token.asString(seconds))] }),
+    ...(seconds !== undefined && { executionTimeout: [Tokenization.stringifyNumber(seconds)] }),
     ...(workingDirectory !== undefined && { workingDirectory: [workingDirectory] }),
   };
   return bindCommand(host, 'HookStep.runCommand', 'runCommand', runsWindows(host) ? POWERSHELL_DOCUMENT : SHELL_DOCUMENT, { parameters });
