@@ -3,7 +3,6 @@ import { requestTarget } from '../sources/request-target';
 import { script, word } from './shell';
 import type { Step } from './step';
 import { runCommand, type CommandState } from './systems-manager';
-import { textOf } from './text';
 
 const NOT_YET = 75;
 /** A shell reports a death by signal from here up. */
@@ -24,7 +23,7 @@ function commands(url: string): string[] {
 }
 
 export const step: Step<AwaitHttpStepSettings, CommandState> = async ({ port, path }, state, context) => {
-  const url = `http://127.0.0.1:${port}${requestTarget(textOf(path))}`;
+  const url = `http://127.0.0.1:${port}${requestTarget(path)}`;
   const outcome = await runCommand({ document: SHELL_DOCUMENT, parameters: { commands: commands(url) } }, state, context);
   const { status, detail, final, exitStatus = NOT_YET } = outcome;
   if (status !== 'failed' || final || (exitStatus !== NOT_YET && exitStatus < KILLED)) return outcome;

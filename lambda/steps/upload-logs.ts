@@ -3,10 +3,9 @@ import { SHELL_DOCUMENT, type UploadLogsStepSettings } from '../../src/core/step
 import { script, word } from './shell';
 import type { Step } from './step';
 import { runCommand, type CommandState } from './systems-manager';
-import { textOf } from './text';
 
 /** A path that fails costs no other. For a folder, the CLI's status 2 says only that it passed over sockets, broken links and the like. */
-function commands(region: string, folder: string, paths: string[]): string[] {
+function commands(region: string, folder: string, paths: readonly string[]): string[] {
   return script('aws', [
     `region=${word(region)}`,
     `folder=${word(folder)}`,
@@ -29,7 +28,7 @@ function commands(region: string, folder: string, paths: string[]): string[] {
 export const step: Step<UploadLogsStepSettings, CommandState> = async ({ bucket, region, prefix, paths }, state, context) => {
   // An instance that drains into a warm pool comes here again, and must not overwrite what it left before.
   const time = new Date(context.startedAt).toISOString().replace(/[-:]|\.\d+/g, '');
-  const folder = `s3://${bucket}/${textOf(prefix).replace(/[^/]$/, '$&/')}${context.action.instanceId}/${time}`;
-  const outcome = await runCommand({ document: SHELL_DOCUMENT, parameters: { commands: commands(region, folder, paths.map(textOf)) } }, state, context);
+  const folder = `s3://${bucket}/${prefix.replace(/[^/]$/, '$&/')}${context.action.instanceId}/${time}`;
+  const outcome = await runCommand({ document: SHELL_DOCUMENT, parameters: { commands: commands(region, folder, paths) } }, state, context);
   return outcome.status === 'done' ? { status: 'done', detail: `${folder}/` } : outcome;
 };

@@ -8,9 +8,6 @@ export const LONGEST_COMMAND_SECONDS = 172_800;
 /** How long one call of a user's function may take in `HookStep.invoke`. */
 export const INVOKE_TIMEOUT_SECONDS = 60;
 
-/** A user's text. A deploy-time value cannot be escaped for JSON, so it has an environment variable to itself. */
-export type Text = string | { readonly $variable: string };
-
 /** A Systems Manager command: `runCommand` and `runDocument`. */
 export interface CommandStepSettings {
   readonly kind: 'command';
@@ -18,21 +15,21 @@ export interface CommandStepSettings {
   readonly name: string;
   readonly document: string;
   readonly documentVersion?: string;
-  readonly parameters: Readonly<Record<string, readonly Text[]>>;
+  readonly parameters: Readonly<Record<string, string[]>>;
 }
 
 export interface AwaitHttpStepSettings {
   readonly kind: 'awaitHttp';
   readonly port: number;
-  readonly path: Text;
+  readonly path: string;
 }
 
 export interface UploadLogsStepSettings {
   readonly kind: 'uploadLogs';
   readonly bucket: string;
   readonly region: string;
-  readonly prefix: Text;
-  readonly paths: readonly Text[];
+  readonly prefix: string;
+  readonly paths: readonly string[];
 }
 
 export interface DrainEcsStepSettings {

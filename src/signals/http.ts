@@ -1,6 +1,6 @@
 import { Stack, Token } from 'aws-cdk-lib';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
-import type { Construct } from 'constructs';
+import type { Construct, IConstruct } from 'constructs';
 import type { HttpSettings } from '../core/signal-settings';
 import { checkInteger, checkNumber, checkText, fail, warn } from '../private/errors';
 import type { SignalHost } from '../private/signal-host';
@@ -47,6 +47,8 @@ export function checkPortAndPath(scope: Construct, usedBy: string, port: number,
   }
 }
 
+const RULE_DESCRIPTION = 'Signal.http of cdk-scale-in';
+
 function letFunctionIn({ scope, group, handler }: SignalHost, { port, instanceSecurityGroup }: HttpSignalProps): void {
   const instances = instanceSecurityGroup?.connections ?? group.connections;
   if (!instances?.securityGroups.length) {
@@ -57,10 +59,16 @@ function letFunctionIn({ scope, group, handler }: SignalHost, { port, instanceSe
   const securityGroups = [...instances.securityGroups, ...handler.fn.connections.securityGroups];
   const rules = () => securityGroups.flatMap(({ node }) => node.children);
   const before = new Set(rules());
-  // From the function's side, so that with a security group of another stack the rule lands in this one.
-  handler.fn.connections.allowTo(instances, ec2.Port.tcp(port), 'Signal.http of cdk-scale-in');
+  // A rule for a security group of another stack has to land in this one, or the stacks would refer to each other.
+  const isRemote = (construct: IConstruct) => Stack.of(construct) !== Stack.of(scope);
+  for (const from of handler.fn.connections.securityGroups) {
+    for (const to of instances.securityGroups) {
+      to.addIngressRule(from, ec2.Port.tcp(port), RULE_DESCRIPTION, isRemote(to));
+      if (!from.allowAllOutbound) from.addEgressRule(to, ec2.Port.tcp(port), RULE_DESCRIPTION, isRemote(from));
+    }
+  }
   // Otherwise a stack's deletion could close the port while the last instances drain.
-  group.dependOn(...rules().filter((rule) => !before.has(rule) && Stack.of(rule) === Stack.of(scope)));
+  group.dependOn(...rules().filter((rule) => !before.has(rule) && !isRemote(rule)));
 }
 
 /** @internal */

@@ -13,7 +13,7 @@ const { AUTOSCALING, CLOUDFORMATION, CLOUDWATCH_MONITORING, EC2 } = ec2.Interfac
 
 const isolatedVpc = (stack: Stack) => new ec2.Vpc(stack, 'Vpc', { maxAzs: 2, subnetConfiguration: [{ name: 'Inner', subnetType: ec2.SubnetType.PRIVATE_ISOLATED }] });
 
-function policyIn<Vpc extends ec2.IVpc>(makeVpc: (stack: Stack) => Vpc, props = {}) {
+function policyIn<Vpc extends ec2.IVpc>(makeVpc: (stack: Stack) => Vpc, props: any = {}) {
   const stack = new Stack(new App(), 'Fleet');
   const vpc = makeVpc(stack);
   const autoScalingGroup = new autoscaling.AutoScalingGroup(stack, 'Group', {
@@ -21,7 +21,7 @@ function policyIn<Vpc extends ec2.IVpc>(makeVpc: (stack: Stack) => Vpc, props = 
     instanceType: new ec2.InstanceType('m7g.large'),
     machineImage: ec2.MachineImage.latestAmazonLinux2023(),
   });
-  new CustomTerminationPolicy(stack, 'Policy', { autoScalingGroup, vpc, protect: [Protection.above(busy(), 0)], ...props });
+  new CustomTerminationPolicy(stack, 'Policy', { autoScalingGroup, vpc, protect: [Protection.above(busy(), 0)], ...(typeof props === 'function' ? props(vpc) : props) });
   const addEndpoints = (services, options = {}) => services.map((service) => vpc.addInterfaceEndpoint(service.shortName, { service, ...options }));
   return { stack, vpc, addEndpoints, deploy: () => Deployment.of(stack) };
 }
@@ -103,6 +103,7 @@ describe('the security group rule', () => {
     new CustomTerminationPolicy(stack, 'Policy', { autoScalingGroup, vpc, protect: [Protection.above(busy(), 0), Protection.above(busy({ path: '/b' }), 0)] });
     new DrainHook(stack, 'Drain', { autoScalingGroup, vpc, steps: [HookStep.awaitSignal(busy(), 0)] });
     const deployment = Deployment.of(stack);
+    Annotations.fromStack(stack).hasNoWarning('*', Match.stringLikeRegexp('Egress'));
     expect(rulesOf(deployment)).toMatchObject(['Policy', 'Drain'].map((name) => ({
       GroupId: expect.stringMatching(/^GroupInstanceSecurityGroup/),
       SourceSecurityGroupId: expect.stringMatching(`^${name}`),
@@ -111,6 +112,13 @@ describe('the security group rule', () => {
       ToPort: 8080,
     })));
     expect([...deployment.dependencies(deployment.id(GROUP))]).toEqual(expect.arrayContaining(deployment.ids('AWS::EC2::SecurityGroupIngress')));
+  });
+
+  test('lands in this stack when the function\'s security group is in another, and opens that group\'s way out', () => {
+    const { deploy } = policyIn((scope) => new ec2.Vpc(new Stack(scope.node.root, 'Network'), 'Vpc'), (vpc) => ({
+      securityGroups: [new ec2.SecurityGroup(vpc.stack, 'Closed', { vpc, allowAllOutbound: false })],
+    }));
+    expect(['Ingress', 'Egress'].map((kind) => deploy().ids(`AWS::EC2::SecurityGroup${kind}`).length)).toEqual([1, 1]);
   });
 
   test.each([[true, 1, 0], [false, 0, 1]])('with instanceSecurityGroup %s, an imported group gets %d rules and %d warnings', (isGiven, rules, warnings) => {

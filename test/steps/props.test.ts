@@ -67,7 +67,7 @@ test.each([[60, 0], [61, 1]])('a function with a timeout of %d s gets %d warning
 test('a cluster whose capacity provider is the group makes no cycle', () => {
   const deployment = hooked(({ stack, vpc, autoScalingGroup }) => {
     const cluster = new ecs.Cluster(stack, 'Cluster', { vpc });
-    cluster.addAsgCapacityProvider(new ecs.AsgCapacityProvider(stack, 'Capacity', { autoScalingGroup, enableManagedDraining: true, enableManagedTerminationProtection: false }));
+    cluster.addAsgCapacityProvider(new ecs.AsgCapacityProvider(stack, 'Capacity', { autoScalingGroup, enableManagedDraining: true }));
     return [HookStep.drainEcs(cluster)];
   })();
   expect(deployment.dependencies(deployment.id('AWS::AutoScaling::AutoScalingGroup'))).toContain(deployment.id('AWS::ECS::Cluster'));
@@ -91,7 +91,8 @@ test('a path that looks like a wildcard gets a warning', () => {
 });
 
 test('on Windows, runCommand is PowerShell and the shell steps are refused', () => {
-  const { stack, autoScalingGroup } = stackWithGroup({ machineImage: ec2.MachineImage.latestWindows(ec2.WindowsVersion.WINDOWS_SERVER_2022_ENGLISH_FULL_BASE) });
+  const machineImage = ec2.MachineImage.latestWindows(ec2.WindowsVersion.WINDOWS_SERVER_2022_ENGLISH_FULL_BASE);
+  const { stack, autoScalingGroup } = stackWithGroup({ machineImage });
   const hook = new DrainHook(stack, 'Hook', { autoScalingGroup, steps: [HookStep.runCommand(['Stop-Service worker'])] });
   expect(() => hook.addStep(HookStep.awaitHttp({ port: 80 }))).toThrow('runs Windows. Use HookStep.runCommand');
   expect(JSON.stringify(Deployment.of(stack).template)).toContain('document/AWS-RunPowerShellScript');

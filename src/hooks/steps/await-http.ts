@@ -2,7 +2,6 @@ import type { AwaitHttpStepSettings } from '../../core/step-settings';
 import type { StepHost } from '../../private/step-host';
 import { checkPortAndPath } from '../../signals/http';
 import { allowShellScript } from './systems-manager';
-import { bindText } from './text';
 
 /** Where an instance tells that it is ready, or has finished. */
 export interface AwaitHttpProps {
@@ -21,5 +20,5 @@ export interface AwaitHttpProps {
 export function bindAwaitHttp(host: StepHost, { port, path = '/' }: AwaitHttpProps): AwaitHttpStepSettings {
   checkPortAndPath(host.scope, 'HookStep.awaitHttp', port, path);
   allowShellScript(host, 'HookStep.awaitHttp');
-  return { kind: 'awaitHttp', port, path: bindText(host, path) };
+  return { kind: 'awaitHttp', port, path };
 }

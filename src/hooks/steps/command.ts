@@ -2,8 +2,8 @@ import { Token, Tokenization, type Duration } from 'aws-cdk-lib';
 import { LONGEST_COMMAND_SECONDS, POWERSHELL_DOCUMENT, SHELL_DOCUMENT, type CommandStepSettings } from '../../core/step-settings';
 import { checkInteger, checkText, fail } from '../../private/errors';
 import type { StepHost } from '../../private/step-host';
+import { checkList } from './check-list';
 import { allowCommand, runsWindows } from './systems-manager';
-import { bindTexts } from './text';
 
 /** How to run a script on the instance. */
 export interface RunCommandOptions {
@@ -40,9 +40,10 @@ export interface RunDocumentOptions {
 }
 
 function bindCommand(host: StepHost, usedBy: string, name: string, document: string, options: RunDocumentOptions): CommandStepSettings {
-  const parameters = Object.entries(options.parameters ?? {}).map(([key, values]) => [key, bindTexts(host, `"${key}" of ${usedBy}`, values)]);
+  const { parameters = {}, documentVersion } = options;
+  for (const [key, values] of Object.entries(parameters)) checkList(host.scope, `"${key}" of ${usedBy}`, values);
   allowCommand(host, usedBy, document);
-  return { kind: 'command', name, document, documentVersion: options.documentVersion, parameters: Object.fromEntries(parameters) };
+  return { kind: 'command', name, document, documentVersion, parameters };
 }
 
 /** @internal */

@@ -5,6 +5,7 @@ import * as iam from 'aws-cdk-lib/aws-iam';
 import { SHELL_DOCUMENT } from '../../core/step-settings';
 import { EVERYTHING } from '../../private/bundled-function';
 import { fail } from '../../private/errors';
+import { acknowledge } from '../../private/nag';
 import type { StepHost } from '../../private/step-host';
 
 /** The agent takes commands over `ssmmessages`, or `ec2messages` if it is older. Neither has resources. */
@@ -38,6 +39,7 @@ export function instancePolicy(host: StepHost, usedBy: string): iam.Policy {
     // The default name is the logical id, which two stacks that share a role could both have.
     policy = new iam.Policy(host.scope, id, { policyName: `${Names.uniqueResourceName(host.scope, { maxLength: 120 })}Steps` });
     policy.addStatements(new iam.PolicyStatement({ actions: AGENT_ACTIONS, resources: ['*'] }));
+    acknowledge(policy, 'IAM5', 'The Systems Manager agent\'s actions take no resource, and log files have no fixed names.');
     role.attachInlinePolicy(policy);
     host.group.dependOn(policy);
   }

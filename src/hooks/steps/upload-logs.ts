@@ -4,8 +4,8 @@ import type { IBucket } from 'aws-cdk-lib/aws-s3';
 import type { UploadLogsStepSettings } from '../../core/step-settings';
 import { checkText, fail, warn } from '../../private/errors';
 import type { StepHost } from '../../private/step-host';
+import { checkList } from './check-list';
 import { allowShellScript, instancePolicy } from './systems-manager';
-import { bindText, bindTexts } from './text';
 
 /** Which files to keep, and where. */
 export interface UploadLogsProps {
@@ -37,7 +37,7 @@ export function bindUploadLogs(host: StepHost, { bucket, paths, prefix: given }:
     fail(host.scope, `bucket is ${bucket?.node?.path ?? JSON.stringify(bucket)}, but must be an S3 bucket. Pass the construct, or import it.`);
   }
   if (given) checkText(host.scope, 'prefix', given, 512);
-  const boundPaths = bindTexts(host, `"paths" of ${USED_BY}`, paths);
+  checkList(host.scope, `"paths" of ${USED_BY}`, paths);
   paths.forEach((path) => checkPath(host, path));
   allowShellScript(host, USED_BY);
 
@@ -56,5 +56,5 @@ export function bindUploadLogs(host: StepHost, { bucket, paths, prefix: given }:
       conditions: { StringLike: { 'kms:ViaService': 's3.*' } },
     }));
   }
-  return { kind: 'uploadLogs', bucket: bucket.bucketName, region: bucket.env.region, prefix: bindText(host, prefix), paths: boundPaths };
+  return { kind: 'uploadLogs', bucket: bucket.bucketName, region: bucket.env.region, prefix, paths };
 }
