@@ -7,6 +7,8 @@ import { untilIdle, type Row } from './measure';
 const TOPICS: Record<string, () => Promise<{ run(): Promise<Row[]> }>> = {
   policy: () => import('./policy'),
   decision: () => import('./decision'),
+  synth: () => import('./synth'),
+  faults: () => import('./faults'),
 };
 
 async function main(names: string[]): Promise<void> {

@@ -28,6 +28,9 @@ interface Page {
   nextToken?: string;
 }
 
+const ELEMENTS = ('requestId nextToken reservationSet instancesSet item '
+  + 'instanceId launchTime instanceState name instanceLifecycle privateIpAddress ipv6Address tagSet key value').split(' ');
+
 const ec2 = queryProtocol({ signingName: 'ec2', version: '2016-11-15', resolveEndpoint: defaultEndpointResolver });
 
 const IDS_PER_REQUEST = 200;
@@ -43,7 +46,7 @@ async function describe(ids: readonly string[], { send }: ReadContext): Batch {
   const found = new Map<string, Instance>();
   let NextToken: string | undefined;
   do {
-    const page = await send(ec2<Page>('DescribeInstances', { ...filter, MaxResults: '1000', NextToken }));
+    const page = await send(ec2<Page>('DescribeInstances', { ...filter, MaxResults: '1000', NextToken }, ELEMENTS));
     for (const xml of itemsOf(page.reservationSet, 'item').flatMap(({ instancesSet }) => itemsOf(instancesSet, 'item'))) {
       found.set(xml.instanceId, {
         launchTime: Date.parse(xml.launchTime),

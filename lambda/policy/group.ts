@@ -24,6 +24,10 @@ interface GroupXml {
   Instances: MembersXml;
 }
 
+const ELEMENTS = ('AutoScalingGroups member AutoScalingGroupName MaxSize DeletionProtection Tags Key Value '
+  + 'WarmPoolConfiguration InstanceReusePolicy ReuseOnScaleIn '
+  + 'Instances InstanceId AvailabilityZone InstanceType LifecycleState HealthStatus ProtectedFromScaleIn WeightedCapacity').split(' ');
+
 const autoScaling = queryProtocol({ signingName: 'autoscaling', version: '2011-01-01', resolveEndpoint: defaultEndpointResolver });
 
 const membersOf = (list: MembersXml): Member[] => itemsOf(list, 'member').map((xml) => ({
@@ -40,7 +44,7 @@ export async function readGroup(send: Send, name: string, withMembers: boolean):
   const { AutoScalingGroups } = await send(autoScaling<{ AutoScalingGroups: XmlList<'member', GroupXml> }>('DescribeAutoScalingGroups', {
     'AutoScalingGroupNames.member.1': name,
     IncludeInstances: String(withMembers),
-  }));
+  }, ELEMENTS));
   const xml = itemsOf(AutoScalingGroups, 'member').find((group) => group.AutoScalingGroupName === name);
   if (!xml) throw new Error(`Auto Scaling has no group named "${name}"`);
   return {

@@ -1,6 +1,9 @@
 import { setMaxListeners } from 'node:events';
 import type { Send } from '../aws/light-client';
 
+/** Characters of reply, on the slow side for one vCPU. A group of 30,000 comes as one reply of about 14 million. */
+const PARSED_PER_MS = 40_000;
+
 /** The time that one call has for reading, on a clock that cannot jump. */
 export class TimeBox {
   private readonly start = performance.now();
@@ -18,7 +21,11 @@ export class TimeBox {
   }
 
   public get isOver(): boolean {
-    return this.signal.aborted || performance.now() - this.start >= this.budgetMs;
+    return this.signal.aborted || this.leftMs <= 0;
+  }
+
+  private get leftMs(): number {
+    return this.start + this.budgetMs - performance.now();
   }
 
   /** Runs `action` when this share of the time has gone, unless the box has ended. */
@@ -31,12 +38,12 @@ export class TimeBox {
     await Promise.race([work, this.ended, ...(share < 1 ? [new Promise<void>((resolve) => this.at(share, resolve))] : [])]);
   }
 
-  /** Timers cannot fire while many large replies are parsed in a row, so each one looks at the clock first. */
+  /** Timers cannot fire while replies are parsed, so each one first looks whether it has the time. */
   public guard(send: Send): Send {
     return (call) => send({
       ...call,
       read: (body, headers) => {
-        if (this.isOver) this.end();
+        if (this.leftMs <= body.length / PARSED_PER_MS) this.end();
         this.signal.throwIfAborted();
         return call.read(body, headers);
       },

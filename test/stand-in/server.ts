@@ -68,6 +68,12 @@ export class StandIn {
     return [...new Set(this.calls.map(({ service, operation }) => `${service}:${operation === 'Invoke' ? 'InvokeFunction' : operation}`))].sort();
   }
 
+  /** Whether every request has been answered or given up, once closing connections have had a moment to arrive. */
+  public async isQuiet(): Promise<boolean> {
+    for (let look = 0; this.open > 0 && look < 100; look++) await sleep(10);
+    return this.open === 0;
+  }
+
   public reset(): void {
     Object.assign(this, { account: new Account(), calls: [], fault: () => undefined, latency: 0, enforceRates: true });
     this.buckets.clear();
