@@ -22,7 +22,6 @@ const program = new Command('cdk-scale-in')
   .exitOverride();
 defineDoctor(program);
 defineExplain(program);
-
 defineSimulate(program);
 
 function statusOf(error: unknown): number {

@@ -14,7 +14,7 @@ export function save(name: string, content: string | Buffer): string {
 
 /** An hour with no jobs under `Default`, but for what is given. `jobs.rows` are the lines of a trace: start, duration and CPU. */
 export function load({ group, jobs: { rows, ...jobs } = {}, ...rest }: any) {
-  const source = rows ? { trace: save('rows.csv', ['start,duration,cpu', ...rows].join('\n')) } : { count: 0 };
+  const source = rows ? { trace: save('rows.csv', ['start,duration,cpu', ...rows].join('\n')) } : jobs.trace ? {} : { count: 0 };
   const file = { version: 1, duration: '1h', group: { maxCapacity: 100, ...group }, jobs: { ...source, ...jobs }, policies: ['Default'], ...rest };
   return scenarioFromText(JSON.stringify(file, undefined, 2), 'test.json', folder);
 }

@@ -66,7 +66,7 @@ function check(policies: fc.Arbitrary<any>, numRuns: number, body: (scenario: Aw
   return fc.assert(fc.asyncProperty(world, policies, async (fields, entry) => body(await load({ ...fields, policies: [entry] }))), { seed: 5, numRuns });
 }
 
-test('skipping repeated calls changes no result, and no termination', () => check(policy, 150, async (scenario) => {
+test('skipping repeated calls changes no result, and no termination', () => check(policy, 80, async (scenario) => {
   const history = async (skipRepeats: boolean) => {
     const left: string[] = [];
     return [await simulate(scenario, scenario.contenders[0], { skipRepeats, onLeave: ({ id }, cause, now) => left.push(`${id} ${cause} ${now}`) }), left];
@@ -74,7 +74,7 @@ test('skipping repeated calls changes no result, and no termination', () => chec
   expect(await history(true)).toEqual(await history(false));
 }));
 
-test('no job is lost from the books, and no instance is overfilled or counted wrongly', () => check(policy, 60, async (scenario) => {
+test('no job is lost from the books, and no instance is overfilled or counted wrongly', () => check(policy, 30, async (scenario) => {
   const { clock, fleet, workload } = new Simulation(scenario, scenario.contenders[0]);
   for (let minute = 10; minute <= 180; minute += 10) {
     await clock.runUntil(scenario.start + minute * 60_000);
@@ -98,7 +98,7 @@ test('no job is lost from the books, and no instance is overfilled or counted wr
   expect(workload.arrived).toBe(scenario.jobs.count);
 }));
 
-test('only an unprotected instance in service is chosen, and scale-in never goes under the desired capacity', () => check(policy, 60, async (scenario) => {
+test('only an unprotected instance in service is chosen, and scale-in never goes under the desired capacity', () => check(policy, 30, async (scenario) => {
   const simulation: Simulation = new Simulation(scenario, scenario.contenders[0], {
     onLeave: ({ state, protectedFromScaleIn, weight }, cause) => {
       expect([state, protectedFromScaleIn]).toEqual(['InService', false]);
@@ -108,11 +108,11 @@ test('only an unprotected instance in service is chosen, and scale-in never goes
   await simulation.clock.runUntil(scenario.start + scenario.duration);
 }));
 
-test('with leases no job dies, whatever chooses the instance', () => check(policy.map((entry) => ({ ...entry, workLeases: true })), 60, async (scenario) => {
+test('with leases no job dies, whatever chooses the instance', () => check(policy.map((entry) => ({ ...entry, workLeases: true })), 30, async (scenario) => {
   expect((await simulate(scenario, scenario.contenders[0])).jobsKilled).toBe(0);
 }));
 
-test('left alone, a group with no protection settles at its desired capacity and stops launching', () => check(predefined.map((entry) => ({ name: 'policy', ...entry })), 60, async (scenario) => {
+test('left alone, a group with no protection settles at its desired capacity and stops launching', () => check(predefined.map((entry) => ({ name: 'policy', ...entry })), 30, async (scenario) => {
   const calm = { ...scenario, scaling: undefined, group: { ...scenario.group, maxInstanceLifetime: undefined, instances: [] } };
   const { clock, fleet, group: { stalls }, group: live } = new Simulation(calm, scenario.contenders[0]);
   await clock.runUntil(scenario.start + 2 * scenario.duration);

@@ -14,6 +14,7 @@ describe('jobs', () => {
   test('queue for a slot, and those that never start still count in the wait', async () => {
     const outcome = await run({ group: one, jobs: { perInstance: 2, rows: ['0,10m', '0,2h', '0,3h', '20m,1m'] } });
     expect(outcome).toMatchObject({ jobsFinished: 1, jobsUnfinished: 3, meanWaitSeconds: (0 + 0 + 600 + 2400) / 4 });
+    expect([outcome.series.jobsWaiting[0], outcome.series.jobsWaiting[42], outcome.series.jobsWaiting[100]]).toEqual([1, 0, 1]);
   });
 
   test.each([['pack', 1], ['spread', 4]])('placed by %s keep %i of four instances busy', async (placement, busy) => {

@@ -81,6 +81,7 @@ export class Fleet {
       protectedFromScaleIn: pinned,
       cordoned: false,
       runs: new Set(),
+      cpuInUse: 0,
       loads: [{ since: launchedAt, cpu: 0, jobs: 0 }],
     };
     this.settleBill();

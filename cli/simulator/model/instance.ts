@@ -37,7 +37,9 @@ export interface Instance extends Member, Candidate {
   /** It takes no more jobs. */
   cordoned: boolean;
   readonly runs: Set<Run>;
-  /** Oldest first, and only as far back as a signal can look. Never empty. */
+  /** The sum of its jobs' CPU in thousandths of a percent, which as whole numbers leave no rounding behind. */
+  cpuInUse: number;
+  /** Oldest first, and not much further back than a signal can look. Never empty. */
   readonly loads: Load[];
 }
 

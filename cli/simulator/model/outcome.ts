@@ -20,7 +20,7 @@ export async function simulate(scenario: Scenario, contender: Contender, options
     series.hours.push(round((clock.now - scenario.start) / HOUR));
     series.instances.push(round((fleet.timePaid - paid) / (clock.now - from)));
     series.jobsKilled.push(workload.killed);
-    series.jobsWaiting.push(workload.waiting);
+    series.jobsWaiting.push(workload.takeLongestQueue());
     options.onProgress?.(part / PARTS);
   }
   return {
@@ -33,6 +33,7 @@ export async function simulate(scenario: Scenario, contender: Contender, options
     meanWaitSeconds: round(workload.meanWait / SECOND),
     jobsFinished: workload.finished,
     jobsUnfinished: workload.running + workload.waiting,
+    jobsStillQueued: workload.waiting,
     launches: fleet.launches,
     terminations,
     drainsTimedOut: drainHook?.timedOut ?? 0,

@@ -46,7 +46,9 @@ export class Signals {
   public record({ loads, runs }: Instance, cpu: number): void {
     const { now } = this.clock;
     loads.push({ since: now, cpu, jobs: runs.size });
-    while (loads.length > 1 && loads[1].since <= now - this.memory) loads.shift();
+    // Half at a time, so that a busy instance does not pay for its whole history at each job.
+    const half = Math.floor(loads.length / 2);
+    if (loads[half].since <= now - this.memory) loads.splice(0, half);
   }
 
   /** When the newest datapoint that a source would find begins: CloudWatch has a period only some time after it ends, and the source looks back three. */

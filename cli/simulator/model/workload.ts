@@ -19,6 +19,7 @@ export class Workload {
   /** Killed jobs, which go ahead of the queue. */
   private readonly retries: number[] = [];
   private firstWaits = 0;
+  private longestQueue = 0;
 
   /** `changed` hears of every job that starts or ends. */
   constructor(private readonly clock: Clock, private readonly scenario: Scenario, private readonly changed: (instance: Instance) => void) {
@@ -39,9 +40,14 @@ export class Workload {
 
   /** The instance's CPU utilization, in percent. */
   public cpuOf(instance: Instance): number {
-    let used = 0;
-    for (const { job } of instance.runs) used += this.jobs.cpu[job];
-    return used / this.slotsOf(instance);
+    return instance.cpuInUse / (1000 * this.slotsOf(instance));
+  }
+
+  /** The most jobs that waited at once since this was last called. */
+  public takeLongestQueue(): number {
+    const longest = this.longestQueue;
+    this.longestQueue = this.waiting;
+    return longest;
   }
 
   public open(instance: Instance): void {
@@ -85,14 +91,18 @@ export class Workload {
       if (this.retries.length === 0) this.firstWaits += this.clock.now - this.jobs.arrival[this.next];
       this.start(this.free.choose(), { job: this.retries.pop() ?? this.next++, startedAt: this.clock.now });
     }
+    this.longestQueue = Math.max(this.longestQueue, this.waiting);
   }
 
   private start(instance: Instance, run: Run): void {
+    const cpu = Math.round(1000 * this.jobs.cpu[run.job]);
     instance.runs.add(run);
+    instance.cpuInUse += cpu;
     this.running++;
     this.update(instance);
     this.clock.after(this.jobs.duration[run.job], () => {
       if (!instance.runs.delete(run)) return;
+      instance.cpuInUse -= cpu;
       this.running--;
       this.finished++;
       this.update(instance);

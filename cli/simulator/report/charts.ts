@@ -1,6 +1,7 @@
 /** Plots as SVG text, with no script and no outside reference. */
 import escapeHtml from 'escape-html';
 import { safe } from '../../terminal';
+import { formatLength, MINUTE } from '../time';
 import { figure } from './summary';
 
 /** Okabe and Ito's palette, which readers with colour blindness can tell apart, with its yellow made darker. */
@@ -23,29 +24,29 @@ export function svg(width: number, height: number, title: string, body: readonly
 
 /** The first of `steps` that cuts `max` into at most `parts`. */
 const stepFor = (max: number, parts: number, steps: readonly number[]) => steps.find((step) => max / step <= parts) ?? steps[steps.length - 1];
-const ticks = (max: number, step: number) => Array.from({ length: Math.floor(max / step) + 1 }, (_, n) => n * step);
+const ticks = (min: number, max: number, step: number) => Array.from({ length: Math.floor((max - min) / step) + 1 }, (_, n) => min + n * step);
 const COUNTS = [0, 1, 2, 3, 4, 5, 6, 7, 8].flatMap((power) => [1, 2, 5].map((digit) => digit * 10 ** power));
 const MINUTES = [1, 5, 10, 30, 60, 120, 180, 360, 720, 1440, 2880, 10_080, 20_160];
 
-function timeLabel(minutes: number, step: number): string {
-  return step >= 1440 ? `${minutes / 1440}d` : step >= 60 ? `${minutes / 60}h` : `${minutes}m`;
-}
+const timeLabel = (minutes: number) => (minutes === 0 ? '0' : formatLength(minutes * MINUTE));
 
 /** One line for each policy, over `hours` since the start. */
 export function lineChart(title: string, hours: readonly number[], lines: ReadonlyArray<readonly number[]>): string {
-  const [width, height, left, right, top, bottom] = [920, 240, 64, 900, 10, 214];
-  const highest = Math.max(1, ...lines.flat());
-  const yStep = stepFor(highest, 5, COUNTS);
-  const yMax = Math.ceil(highest / yStep) * yStep;
+  const [width, height, left, right, top, bottom] = [920, 240, 64, 890, 10, 214];
+  const [lowest, highest] = [Math.min(0, ...lines.flat()), Math.max(1, ...lines.flat())];
+  const yStep = stepFor(highest - lowest, 7, COUNTS);
+  const [yMin, yMax] = [Math.floor(lowest / yStep) * yStep, Math.ceil(highest / yStep) * yStep];
   const minutes = Math.round(hours[hours.length - 1] * 60);
   const xStep = stepFor(minutes, 10, MINUTES);
   const x = (minute: number) => px(left + (right - left) * minute / minutes);
-  const y = (value: number) => px(bottom - (bottom - top) * value / yMax);
+  const y = (value: number) => px(bottom - (bottom - top) * (value - yMin) / (yMax - yMin));
   const grid = (path: string) => `<path d="${path}" stroke="${GRID}"/>`;
   return svg(width, height, title, [
-    ...ticks(yMax, yStep).map((value) => grid(`M${left} ${y(value)}H${right}`) + label(left - 8, y(value) + 4, figure(value), { anchor: 'end', fill: FAINT })),
-    ...ticks(minutes, xStep).map((minute) => (
-      grid(`M${x(minute)} ${top}V${bottom}`) + label(x(minute), bottom + 19, timeLabel(minute, xStep), { anchor: 'middle', fill: FAINT })
+    ...ticks(yMin, yMax, yStep).map((value) => (
+      grid(`M${left} ${y(value)}H${right}`) + label(left - 8, y(value) + 4, figure(value), { anchor: 'end', fill: FAINT })
+    )),
+    ...ticks(0, minutes, xStep).map((minute) => (
+      grid(`M${x(minute)} ${top}V${bottom}`) + label(x(minute), bottom + 19, timeLabel(minute), { anchor: 'middle', fill: FAINT })
     )),
     ...lines.map((values, n) => {
       const points = values.map((value, part) => `${x(hours[part] * 60)},${y(value)}`).join(' ');

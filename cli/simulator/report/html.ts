@@ -17,6 +17,7 @@ thead th { border-color: ${FAINT}; font-size: 13px; white-space: normal; vertica
 th:first-child { text-align: left; padding-left: 0 } tbody th { font-weight: 500; max-width: 15rem; overflow: hidden; text-overflow: ellipsis }
 i { display: inline-block; width: .7em; height: .7em; margin-right: .45em; border-radius: 2px }
 .legend { position: sticky; top: 0; background: #fff; padding: .5rem 0; margin-top: 1rem; border-bottom: 1px solid ${GRID} }
+b { font-weight: 600; margin-right: 1rem }
 label { display: inline-block; max-width: 100%; margin-right: 1.2rem; cursor: pointer }
 ${COLOURS.map((_, n) => `body:has(#p${n}:not(:checked)) .p${n} { display: none }`).join('\n')}
 `;
@@ -28,11 +29,19 @@ const MEANINGS = {
   'A wait': 'lasts from a job\'s arrival to its first start.',
 };
 
-const PLOTS = [
-  ['jobsKilled', 'Jobs killed', 'The total so far.'],
-  ['instances', 'Instances paid for', 'Launching, in service or draining.'],
-  ['jobsWaiting', 'Jobs waiting', 'The length of the queue, at intervals.'],
-] as const;
+type Series = Outcome['series'];
+
+function extraHours({ hours, instances }: Series, first: Series): number[] {
+  let total = 0;
+  return instances.map((count, part) => total += (count - first.instances[part]) * (hours[part] - (hours[part - 1] ?? 0)));
+}
+
+const PLOTS: Array<[title: string, caption: string, line: (series: Series, first: Series) => number[]]> = [
+  ['Jobs killed', 'The total so far.', ({ jobsKilled }) => jobsKilled],
+  ['Extra instance hours', 'The total so far, less that of the first policy.', extraHours],
+  ['Instances paid for', 'Launching, in service or draining.', ({ instances }) => instances],
+  ['Jobs waiting', 'The longest queue in each part of the run.', ({ jobsWaiting }) => jobsWaiting],
+];
 
 const CAUSE_NAMES = { SCALE_IN: 'Scale-in', INSTANCE_REFRESH: 'Refresh', MAX_INSTANCE_LIFETIME: 'Lifetime' };
 
@@ -70,16 +79,16 @@ export function htmlReport(comparison: Comparison): string {
 </head>
 <body>
 <h1>${asText(name)}</h1>
-<p>${headline(comparison)}, from ${start.slice(0, 16).replace('T', ' ')} UTC. The figures come from a model of Auto Scaling, not from AWS.</p>
+<p>${headline(comparison)}, from ${start.slice(0, 16).replace('T', ' ')} UTC.<br>The figures come from a model of Auto Scaling, not from AWS.</p>
 ${table(COLUMNS, rowsOf(comparison))}
 ${remarks.length > 0 ? `<ul>${remarks.map((remark) => `<li>${asText(remark)}</li>`).join('')}</ul>` : ''}
 <dl>${Object.entries(MEANINGS).map(([term, meaning]) => `<dt>${term}</dt><dd>${meaning}</dd>`).join('')}</dl>
 <div class="wide">${summaryPlot(comparison)}</div>
 <section>
-<div class="legend">${policies.map((outcome, n) => `<label><input type="checkbox" id="p${n}" checked style="accent-color:${COLOURS[n]}"> ${asText(outcome.name)}</label>`).join(' ')}</div>
-${PLOTS.map(([field, title, caption]) => `<h2>${title}</h2>
+<div class="legend"><b>Show</b> ${policies.map((outcome, n) => `<label><input type="checkbox" id="p${n}" checked style="accent-color:${COLOURS[n]}"> ${asText(outcome.name)}</label>`).join(' ')}</div>
+${PLOTS.map(([title, caption, line]) => `<h2>${title}</h2>
 <p>${caption}</p>
-<div class="wide">${lineChart(title, policies[0].series.hours, policies.map(({ series }) => series[field]))}</div>`).join('\n')}
+<div class="wide">${lineChart(title, policies[0].series.hours, policies.map(({ series }) => line(series, policies[0].series)))}</div>`).join('\n')}
 </section>
 <h2>Activity</h2>
 <p>The last three columns count terminations by cause. A rebalance ends in a scale-in.</p>

@@ -1,14 +1,19 @@
+import stringWidth from 'string-width';
+import { safe } from '../../terminal';
 import { bars, FAINT, label, svg } from './charts';
 import { figure, headline, hoursChange, type Comparison } from './summary';
 
 const LONGEST_NAME = 26;
 
-const shorten = (name: string) => ([...name].length > LONGEST_NAME ? `${[...name].slice(0, LONGEST_NAME - 1).join('')}…` : name);
+function shorten(name: string): string {
+  const letters = [...safe(name)];
+  return letters.length > LONGEST_NAME ? `${letters.slice(0, LONGEST_NAME - 1).join('')}…` : letters.join('');
+}
 
 /** What each policy loses beside what it costs. It has its own background, so it reads on a dark page too. */
 export function summaryPlot(comparison: Comparison): string {
   const { policies } = comparison;
-  const left = 30 + 8 * Math.max(...policies.map(({ name }) => shorten(name).length));
+  const left = 30 + 8 * Math.max(...policies.map(({ name }) => stringWidth(shorten(name))));
   const [width, top] = [left + 630, 40];
   const height = top + 28 * policies.length + 28;
   return svg(width, height, `Jobs killed and instance hours for each policy. ${headline(comparison)}`, [

@@ -23,6 +23,7 @@ export function comparisonOf({ name, start, duration, seed, arrivals, notes }: S
 }
 
 export const figure = (value: number, digits = 0) => value.toLocaleString('en-US', { minimumFractionDigits: digits, maximumFractionDigits: digits });
+const refreshes = (count: number) => counted(count, 'instance refresh', 'instance refreshes');
 const time = (seconds: number) => formatLength(seconds * SECOND);
 
 /** The price of a policy, against the first. */
@@ -50,11 +51,12 @@ export const headline = ({ jobs, durationSeconds, seed }: Comparison) => `Simula
 
 /** What the table does not show, and could change how it is read. */
 export function remarksOf({ notes, policies, jobs }: Comparison): string[] {
-  return notes.concat(policies.flatMap(({ name, refreshes, drainsTimedOut, jobsUnfinished, notes: own }) => [
-    refreshes.failed > 0 && `${counted(refreshes.failed, 'instance refresh', 'instance refreshes')} failed, after an hour in which no instance could go.`,
+  return notes.concat(policies.flatMap(({ name, refreshes: { started, completed, failed }, drainsTimedOut, jobsStillQueued, notes: own }) => [
+    failed > 0 && `${refreshes(failed)} failed, after an hour in which no instance could go.`,
+    started > completed + failed && `${refreshes(started - completed - failed)} did not finish before the next one or the end of the run.`,
     drainsTimedOut > 0 && `${counted(drainsTimedOut, 'drain')} timed out.`,
-    // A few are always under way when the clock stops. Many mean that fewer hours bought less work.
-    jobsUnfinished > jobs / 20 && `${counted(jobsUnfinished, 'job')} had not finished when the run ended.`,
+    // A backlog means that fewer hours bought less work.
+    jobsStillQueued > jobs / 100 && `The run ended with ${counted(jobsStillQueued, 'job')} in the queue.`,
     ...own,
   ].filter(Boolean).map((remark) => `${name}: ${remark}`)));
 }

@@ -38,10 +38,16 @@ function rejectIssue(issues: readonly z.core.$ZodIssue[], reject: Reject): never
 export function parseScenario(text: string, fileName: string): { file: ScenarioFile; reject: Reject } {
   const lineCounter = new LineCounter();
   const at = (offset: number) => `${fileName}, line ${Math.max(1, lineCounter.linePos(offset).line)}`;
+  // Text that is copied from a web page has no-break spaces.
+  const source = text.replace(/\r\n?/g, '\n').replaceAll('\u00a0', ' ');
   // JSON is YAML too.
-  const document = parseDocument(text.replace(/\r\n?/g, '\n'), { schema: 'failsafe', merge: true, lineCounter, prettyErrors: false, logLevel: 'silent' });
+  const document = parseDocument(source, { schema: 'failsafe', merge: true, lineCounter, prettyErrors: false, logLevel: 'error' });
   const [error] = document.errors;
-  if (error) throw new CliError(`${at(error.pos[0])}: ${error.message}`, 'A scenario is one YAML or JSON document; correct it there');
+  if (error) {
+    const line = source.split('\n')[lineCounter.linePos(error.pos[0]).line - 1]?.trim();
+    const problem = error.code === 'MULTIPLE_DOCS' ? 'A second document begins' : error.message;
+    throw new CliError(`${at(error.pos[0])}: ${problem}${line ? `, at ${quoted(line)}` : ''}`, 'A scenario is one YAML or JSON document, and its comments begin with #');
+  }
 
   const reject: Reject = (field, problem, fix) => {
     const name = field.map((step) => (typeof step === 'number' ? `[${step}]` : `.${String(step)}`)).join('').slice(1) || 'the scenario';

@@ -59,7 +59,7 @@ const event = fields({
   maxCapacity: capacity.optional(),
   desiredCapacity: capacity.optional(),
   launchFrom: oneOf(['newVersion', 'newTemplate', 'newConfiguration']).optional(),
-  instanceRefresh: fields({ minHealthyPercentage: percent().default(90) }).optional(),
+  instanceRefresh: orWord(fields({ minHealthyPercentage: percent().default(90) }), (word) => (word === '' || word === 'true' ? {} : word)).optional(),
   onDemandOrder: typeNames.optional(),
   spotOrder: typeNames.optional(),
   closeZone: text.optional(),

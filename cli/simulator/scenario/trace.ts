@@ -25,9 +25,9 @@ const HEADER_FIX = 'Name the columns in a header row: start, then duration or en
 const CLOCK_TIME = /^(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)$/;
 const TIME_FIX = 'Give seconds with no thousands separator, h:mm:ss, or a time with its unit, such as 15m';
 
-/** A comma before three digits may be a thousands separator, and so may a point where the file's commas are decimal. */
+/** A spreadsheet separates fields with `;` where its commas are decimal. The other mark, before three digits, may separate thousands. */
 function parseNumber(text: string, delimiter: string): number {
-  if (delimiter === ';' ? /^[1-9]\d{0,2}[.,]\d{3}$/.test(text) : /^[1-9]\d{0,2},\d{3}$/.test(text)) return NaN;
+  if ((delimiter === ';' ? /^[1-9]\d{0,2}\.\d{3}$/ : /^[1-9]\d{0,2},\d{3}$/).test(text)) return NaN;
   return /^(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?$/i.test(text) ? Number(text.replace(',', '.')) : NaN;
 }
 
@@ -46,6 +46,12 @@ function findHeader(text: string, fileName: string): { offset: number; line: num
   return { offset: match.index, line: top.slice(0, match.index).split('\n').length, delimiter: before ?? after ?? ',' };
 }
 
+/** A spreadsheet's dates, unformatted, are days since 1900. As seconds they would crowd every job into a few minutes around noon. */
+function looksLikeSerialDates(starts: readonly number[]): boolean {
+  const first = starts[0] / SECOND;
+  return first > 40_000 && first < 55_000 && starts.every((start) => Math.abs(start / SECOND - first) < 400);
+}
+
 export function parseTrace(anyLineEnds: string, fileName: string): Trace {
   const text = anyLineEnds.replace(/\r\n?/g, '\n');
   const { offset, line: headerLine, delimiter } = findHeader(text, fileName);
@@ -56,6 +62,7 @@ export function parseTrace(anyLineEnds: string, fileName: string): Trace {
 
   const trace = { start: [] as number[], duration: [] as number[], cpu: [] as number[], dated: undefined as boolean | undefined };
   let header: string[] | undefined;
+  let bareStart: { at: string; text: string } | undefined;
   const addRow = (row: string[], line: number) => {
     const at = `${fileName}, line ${headerLine + line - 1}`;
     if (!header) {
@@ -88,6 +95,7 @@ export function parseTrace(anyLineEnds: string, fileName: string): Trace {
     if (!Number.isFinite(duration)) reject('duration', TIME_FIX);
     const cpu = cell('cpu') === '' ? NaN : parseNumber(cell('cpu').replace(/\s?%$/, ''), delimiter);
     if (cell('cpu') !== '' && !(cpu <= 100)) reject('cpu', 'Give a percentage from 0 to 100');
+    if (trace.start.length === 0 && parseNumber(cell('start'), delimiter) > 0) bareStart = { at, text: cell('start') };
     trace.start.push(start);
     trace.duration.push(duration);
     trace.cpu.push(cpu);
@@ -108,5 +116,8 @@ export function parseTrace(anyLineEnds: string, fileName: string): Trace {
     throw new CliError(`${fileName}, line ${headerLine + Number(error.lines) - 1}: the text up to here is not CSV (${error.message.split(':')[0].toLowerCase()})`, 'Check the quotes');
   }
   if (trace.start.length === 0) throw new CliError(`${fileName}, line ${headerLine}: there are no jobs under the header`, 'Add a row for each job');
+  if (bareStart && looksLikeSerialDates(trace.start)) {
+    throw new CliError(`${bareStart.at}: start is ${quoted(bareStart.text)}, which looks like a spreadsheet's date number`, 'Format the column as yyyy-mm-dd hh:mm:ss or, if these are seconds, put an s after the first');
+  }
   return { ...trace, dated: trace.dated! };
 }

@@ -1,0 +1,129 @@
+import { readFileSync } from 'node:fs';
+import * as path from 'node:path';
+import { Progress } from '../../cli/simulator/progress';
+import { runCli } from '../cli/run-cli';
+import { folder, save } from './harness';
+
+const read = (...parts: string[]) => readFileSync(path.join(...parts), 'utf8');
+const ROOT = path.join(__dirname, '..', '..');
+const [DOCS, WEEK] = [read(ROOT, 'docs', 'simulate.md'), read(ROOT, 'examples', 'scenarios', 'ci-week.yaml')];
+
+const simulate = (args: string[], input?: string) => runCli(['simulate', ...args], { cwd: folder, input });
+const small = (fields = {}) => JSON.stringify({
+  version: 1,
+  duration: '2h',
+  group: { maxCapacity: 9 },
+  scaling: { targetUtilization: 80 },
+  jobs: { count: 20, duration: '9m' },
+  policies: ['Default'],
+  ...fields,
+});
+
+/** The rows of a printed table, as Markdown has them. */
+const markdownRows = (stdout: string) => stdout.split('\n\n')[1].trim().split('\n').map((line) => `| ${line.split(/ {2,}/).join(' | ')} |\n`);
+
+describe('the shipped week', () => {
+  test('is what --example prints', async () => {
+    expect(await simulate(['--example'])).toEqual({ status: 0, stdout: WEEK, stderr: '' });
+  });
+
+  test('gives the table and the plot that are in the docs, and leases lose no job', async () => {
+    const { status, stdout } = await simulate(['-', '--plot', 'week.svg'], WEEK);
+    const [header, ...rows] = markdownRows(stdout);
+    expect(status).toBe(0);
+    expect(rows.map((row) => row.split(' | ', 2).join())).toEqual([/Default,[1-9]/, /OldestInstance,[1-9]/, /Least CPU,[1-9]/, /Leases,0$/].map(expect.stringMatching));
+    expect(DOCS).toContain(header);
+    expect(DOCS).toContain(rows.join(''));
+    expect(DOCS).toContain(`cost ${rows[3].split(' | ')[4].slice(1)} more instance hours`);
+    expect(read(folder, 'week.svg')).toBe(read(ROOT, 'docs', 'simulated-week.svg'));
+  });
+
+  test('gives the documented table with retries and the other documented policies', async () => {
+    const [, others] = /```yaml\n(policies:\n[^`]+)```/.exec(DOCS)!;
+    const { stdout } = await simulate(['-'], WEEK.replace('retry: false', 'retry: true').replace(/policies:\n[^]*/, others));
+    expect(DOCS).toContain(markdownRows(stdout).slice(1).join(''));
+  });
+});
+
+test('--json prints one document that says it is simulated, and is the same each time for a seed', async () => {
+  const [first, again, other] = await Promise.all([1, 1, 2].map(async (seed) => JSON.parse((await simulate(['-', '--json'], small({ seed }))).stdout)));
+  expect(first).toMatchObject({ version: 1, simulated: true, jobs: 20, durationSeconds: 7200, policies: [{ name: 'Default', longestStallSeconds: 0 }] });
+  const [{ series, instanceHours }] = first.policies;
+  expect(series.instances.reduce((sum, count) => sum + count) * 2 / series.hours.length).toBeCloseTo(instanceHours, 2);
+  expect(again).toEqual(first);
+  expect(other.policies).not.toEqual(first.policies);
+});
+
+test('names stay text on the terminal, in the report and in the plot', async () => {
+  const name = '<script>"&\u001b[2J\n</title>';
+  const stuck = { name, protect: [{ youngerThan: '9h' }] };
+  const scenario = small({ name, policies: [stuck], events: [{ at: '30m', instanceRefresh: {} }] });
+  const { stdout } = await simulate(['-', '--html', 'names.html', '--plot', 'names.svg'], scenario);
+  expect(stdout).toContain('<script>"&\\u001b[2J\\u000a</title>: 1 instance refresh failed');
+  for (const text of [stdout, read(folder, 'names.html'), read(folder, 'names.svg')]) expect(text).not.toContain('\u001b');
+  for (const file of ['names.html', 'names.svg']) {
+    expect(read(folder, file)).toContain('&lt;script&gt;&quot;&amp;');
+    expect(read(folder, file)).not.toContain('<script');
+  }
+});
+
+test('what the table would hide is said under it', async () => {
+  const policies = [{ name: 'Hasty', drainHook: { timeout: '1m', steps: ['drainEcs'] } }, { name: 'Patient', protectWhileBusy: true }];
+  const events = [{ at: '90m', instanceRefresh: {} }];
+  const { stdout } = await simulate(['-'], small({ group: { maxCapacity: 1 }, jobs: { count: 20, duration: '5h' }, events, policies }));
+  expect(stdout.trim().split('\n').slice(-4)).toEqual([
+    'Hasty: 1 drain timed out.',
+    'Hasty: The run ended with 19 jobs in the queue.',
+    'Patient: 1 instance refresh did not finish before the next one or the end of the run.',
+    'Patient: The run ended with 19 jobs in the queue.',
+  ]);
+});
+
+test('the report loads nothing, and has no gap in it when nothing happens', async () => {
+  await simulate(['-', '--html', 'empty.html'], small({ duration: '1m', jobs: { count: 0 }, policies: ['Default', 'OldestInstance'] }));
+  const html = read(folder, 'empty.html');
+  expect(html.match(/<polyline/g)).toHaveLength(8);
+  expect(html).not.toMatch(/src=|href=|url\(|@import|NaN|undefined|Infinity/);
+});
+
+test('a trace is found beside its scenario, wherever the command runs', async () => {
+  save('beside.csv', 'start,duration\n0,60\n');
+  const { stdout } = await runCli(['simulate', save('beside.json', small({ jobs: { trace: '.\\beside.csv' } }))], { cwd: ROOT });
+  expect(stdout).toContain('Simulated: 1 job over 2h');
+});
+
+test.each([
+  [[], 'No scenario is given'],
+  [['absent.yaml'], 'Cannot read absent.yaml: no such file or directory'],
+  [['bad.yaml'], 'bad.yaml, line 2: duration is "soon"'],
+  [['good.json', '--html', 'nowhere/report.html'], 'Cannot write nowhere/report.html'],
+  [['good.json', '--html', 'bad.yaml'], '--html would overwrite bad.yaml'],
+  [['good.json', '--example'], '--example only prints a YAML scenario'],
+])('simulate %j ends with one line and status 2', async (args, message) => {
+  save('good.json', small());
+  save('bad.yaml', 'version: 1\nduration: soon\n');
+  const { status, stdout, stderr } = await simulate(args);
+  expect([status, stdout, stderr.split('\n')]).toEqual([2, '', [expect.stringContaining(`error: ${message}`), '']]);
+});
+
+describe('progress', () => {
+  function written(isTTY: boolean, times: number[]) {
+    let [now, text] = [0, ''];
+    const progress = new Progress({ isTTY, columns: 80, write: (chunk) => Boolean(text += chunk) }, () => now);
+    for (now of times) progress.show(now / 20_000, 'Le\u001bases');
+    progress.end();
+    return text;
+  }
+
+  test('is not shown on a short run', () => {
+    expect(written(true, [100, 900]) + written(false, [100, 4000])).toBe('');
+  });
+
+  test('is one line on a terminal, and is gone at the end', () => {
+    expect(written(true, [1000, 1050, 2000])).toBe('\rSimulating: 5%, Le\\u001bases\x1b[K\rSimulating: 10%, Le\\u001bases\x1b[K\r\x1b[K');
+  });
+
+  test('is a plain line every five seconds in a log', () => {
+    expect(written(false, [5000, 6000, 10_000])).toBe('Simulating: 25%, Le\\u001bases\nSimulating: 50%, Le\\u001bases\n');
+  });
+});
