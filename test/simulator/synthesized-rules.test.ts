@@ -35,6 +35,8 @@ beforeAll(() => {
   const handler = new lambda.Function(stack, 'Own', { runtime: lambda.Runtime.NODEJS_24_X, handler: 'index.handler', code: lambda.Code.fromInline('0') });
   new CustomTerminationPolicy(stack, 'OwnPolicy', { ...groupIn(stack, 'Custom'), handler });
   new CustomTerminationPolicy(stack, 'LatePolicy', { ...groupIn(stack, 'Late'), protect: [Protection.tagged(Fn.importValue('key'))] });
+  const key = new CfnParameter(stack, 'Key', { default: 'do "not" stop' }).valueAsString;
+  new CustomTerminationPolicy(stack, 'KeyedPolicy', { ...groupIn(stack, 'Keyed'), protect: [Protection.tagged(key)] });
   groupIn(new NestedStack(stack, 'Inner'), 'Nested', ['ClosestToNextInstanceHour']);
   groupIn(new Stack(new Stage(app, 'Prod'), 'Other'), 'Plain', ['NewestInstance', 'Default']);
   app.synth();
@@ -73,6 +75,10 @@ test('each group has its own hook, and a parameter has the value that the scenar
     rules: { protect: [{ test: 'above', limit: 2 }] },
     drain: { timeout: 1200, steps: [{ kind: 'awaitSignal' }] },
   });
+});
+
+test('a text parameter has its default, quotes and all', async () => {
+  expect((await contender({ group: 'Keyed' })).rules!.signals).toEqual([{ kind: 'hold', key: 'do "not" stop' }]);
 });
 
 test('groups in stages and nested stacks are found, with their predefined policies', async () => {

@@ -1,4 +1,5 @@
 import { SETTINGS_VARIABLE } from '../../../src/core/names';
+import { parseSettings } from '../../../src/core/settings-variables';
 import type { Template } from './cloud-assembly';
 import type { Reject } from './fields';
 
@@ -53,9 +54,12 @@ export class TemplateReader {
   public settingsOf<Settings>(id: string | undefined): Settings | undefined {
     const variable = this.variableOf(id);
     if (variable === undefined) return undefined;
-    const text = this.text(variable);
+    const json = this.text(variable);
+    // Other variables hold the text of commands, whose parameters the model has no need of.
+    const named = Object.entries(this.properties(id).Environment.Variables).filter(([name]) => json.includes(`"$variable":"${name}"`));
+    const variables = Object.fromEntries(named.map(([name, value]) => [name, this.text(value)]));
     try {
-      return JSON.parse(text);
+      return parseSettings<Settings>({ ...variables, [SETTINGS_VARIABLE]: json });
     } catch {
       return this.reject([], `leads to ${id}, whose settings hold a value that is known only at deploy time, or a parameter of the wrong kind`, 'Check parameters, or write the rules in the scenario instead');
     }
