@@ -72,8 +72,9 @@ describe('a drain', () => {
     await fleet.run(100);
     s.tableIsDown = true;
     await fleet.run(600);
-    s.tableIsDown = false;
     expect((await s.item(worker)).leases[0].until * 1000).toBeLessThan(fleet.now);
+    // The worst order: the hook is the first to get through, and finds only a lapsed lease.
+    fleet.aws.fault = ({ operation }) => void (s.tableIsDown &&= operation !== 'UpdateItem');
     await fleet.run(600);
     expect(action.result).toBeUndefined();
 
@@ -115,6 +116,22 @@ describe('a drain', () => {
     fleet.aws.fault = () => undefined;
     await fleet.settle();
     expect(lengthOf(action)).toBeGreaterThanOrEqual(240 + 400 + 300);
+  });
+
+  test('bars the name of a lapsed lease before it lets go, and waits on if the lease is renewed at the last moment', async () => {
+    const { aws } = fleet;
+    const lapse = () => setLease(aws.account, s.stack.table, worker.id, 'job', fleet.now - 1000);
+    const isClosing = ({ input }) => input.UpdateExpression?.includes('#closed = ');
+    await lapse();
+    aws.fault = (call) => {
+      if (!isClosing(call) || aws.calls.filter(isClosing).length > 1) return undefined;
+      void lapse();
+      return 50;
+    };
+    const action = fleet.drain(worker);
+    await fleet.settle();
+    expect(lengthOf(action)).toBeGreaterThanOrEqual(600);
+    expect((await dynalite(aws.account, 'Scan', { TableName: s.stack.table })).Items[0]).toHaveProperty('closed');
   });
 
   test('does not add five minutes to a job for a lease that lapsed long before it ended', async () => {
