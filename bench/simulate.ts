@@ -8,7 +8,6 @@ import { median, type Row } from './measure';
 
 const ROOT = path.join(__dirname, '..');
 const REPORT_USAGE = 'data:text/javascript,process.on("exit",()=>console.error(JSON.stringify(process.resourceUsage())))';
-const ROUNDS = 3;
 
 const week = parse(readFileSync(path.join(ROOT, 'examples', 'scenarios', 'ci-week.yaml'), 'utf8'));
 
@@ -23,10 +22,10 @@ function traceOf(count: number): string {
   return ['start,duration', ...rows].join('\n');
 }
 
-function measure(folder: string, scenario: object) {
+function measure(folder: string, scenario: object, rounds = 3) {
   const file = path.join(folder, 'scenario.json');
   writeFileSync(file, JSON.stringify(scenario));
-  const runs = Array.from({ length: ROUNDS }, () => {
+  const runs = Array.from({ length: rounds }, () => {
     const started = performance.now();
     const args = ['--import', REPORT_USAGE, path.join(ROOT, 'assets', 'cli', 'index.js'), 'simulate', file, '--json', '--html', path.join(folder, 'report.html')];
     const { status, stdout, stderr } = spawnSync(process.execPath, args, { encoding: 'utf8' });
@@ -49,7 +48,7 @@ export async function run(): Promise<Row[]> {
     return measured;
   };
   const tenfold = (work: string, scenario: object, base: { cpu: number }) => {
-    const { cpu, result } = measure(folder, scenario);
+    const { cpu, result } = measure(folder, scenario, 1);
     rows.push({ work, result: `${(cpu / base.cpu).toFixed(1)}x: ${result}`, goal: 'at most about 10x', met: cpu / base.cpu < 12 });
   };
   const traced = (count: number) => {

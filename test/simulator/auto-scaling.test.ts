@@ -121,6 +121,13 @@ describe('a policy function', () => {
     expect((await run({ group, policies: [{ ...KEEP, zoneBalance: 'STRICT' }] })).names).toEqual([]);
   });
 
+  test('notices when a member that it was not offered falls idle', async () => {
+    const group = { zones: ['a', 'b'], instances: named({ a: { zone: 'a', count: 2, ...kept() }, b: { zone: 'b' } }) };
+    const events = [{ at: '1m', desiredCapacity: 2 }];
+    const policies = [{ name: 'rules', protect: [{ tagged: 'keep' }, { above: 'jobs', limit: 0 }] }];
+    expect((await run({ group, events, jobs: { rows: ['0,10m', '0,10m', '0,10m'] }, policies })).left).toMatchObject([{ name: 'b', second: 605 }]);
+  });
+
   test('keeps to maxTerminating', async () => {
     const policy = { name: 'rules', maxTerminating: 2, drainHook: { steps: [{ runCommand: '5m' }] } };
     const { left } = await run({ group: { desiredCapacity: 0, instances: [{ count: 5 }] }, policies: [policy] });

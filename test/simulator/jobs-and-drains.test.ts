@@ -50,6 +50,11 @@ describe('CPU, as a policy sees it', () => {
     expect(Math.floor(left[0].second / 60)).toBe(minute);
   });
 
+  test('is missing if it arrives more than three periods late, and the run says so', async () => {
+    const outcome = await run({ group: one, events: toZero('5m'), policies: [{ name: 'busy', protect: [{ above: 'cpu', limit: 10, period: '10s' }] }] });
+    expect(outcome).toMatchObject({ left: [], notes: [expect.stringMatching(/^CPUUtilization often has no value.* group.metricDelay is 1m/)] });
+  });
+
   test('is the average over the period and the instance', async () => {
     const fields = (limit) => ({
       duration: '7m',

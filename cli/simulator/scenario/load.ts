@@ -4,8 +4,9 @@ import { isCliError } from '../../errors';
 import { counted } from '../../terminal';
 import { describeFile, readTextFile } from '../../text-file';
 import type { Contender, Jobs, Scenario } from '../model/scenario';
+import { signalsOfContender } from '../model/signals';
 import { seededRandom } from '../random';
-import { formatLength } from '../time';
+import { formatLength, SECOND } from '../time';
 import { checkConsistency } from './consistency';
 import { LIMITS, under, type Reject } from './fields';
 import { drawCpu, generateJobs } from './generate-jobs';
@@ -44,10 +45,13 @@ async function traceJobs(file: ScenarioFile, tracePath: string, reject: Reject):
   };
 }
 
-/** The group is the scenario's, so its weights are too, whatever the template says. */
-function withWeights(contender: Contender, { group: { instanceTypes } }: ScenarioFile): Contender {
+function inGroup(contender: Contender, { group: { instanceTypes, metricDelay } }: ScenarioFile): Contender {
+  // The group is the scenario's, so its weights are too, whatever the template says.
   const weights = instanceTypes[0].weight ? Object.fromEntries(instanceTypes.map(({ name, weight }) => [name, weight!])) : undefined;
-  return { ...contender, rules: contender.rules && { ...contender.rules, weights } };
+  const late = signalsOfContender(contender).flatMap((signal) => (signal.kind === 'metric' && signal.period * SECOND < metricDelay
+    ? `${signal.name} often has no value: only the last three periods of ${formatLength(signal.period * SECOND)} count, and group.metricDelay is ${formatLength(metricDelay)}.`
+    : []));
+  return { ...contender, rules: contender.rules && { ...contender.rules, weights }, notes: [...new Set([...contender.notes, ...late])] };
 }
 
 /** Paths in the scenario are relative to `directory`. */
@@ -59,7 +63,7 @@ export async function scenarioFromText(text: string, fileName: string, directory
   const contenders: Contender[] = [];
   for (const [n, policy] of file.policies.entries()) {
     const here = under(reject, 'policies', n);
-    contenders.push(withWeights(policy.cdk ? await synthesizedContender(policy, resolve(policy.cdk.app), here) : writtenContender(policy, here), file));
+    contenders.push(inGroup(policy.cdk ? await synthesizedContender(policy, resolve(policy.cdk.app), here) : writtenContender(policy, here), file));
   }
   if (file.jobs.trace !== undefined) return { ...file, contenders, ...await traceJobs(file, resolve(file.jobs.trace), reject) };
   const start = file.start ?? DEFAULT_START;
