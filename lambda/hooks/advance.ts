@@ -11,7 +11,7 @@ import { callStep, endWithoutCall, isWaking, type StepEnd } from './step-turn';
 type Next = number | 'completed' | 'over';
 
 const LOOK_AGAIN_MS = 5000;
-const RECLAIMED_WITHIN_MS = 120_000;
+const RECLAIMED_WITHIN_MS = 60_000;
 
 /**
  * Takes one turn. Call it again with what it returns, after `waitSeconds`, until `done`.
@@ -41,10 +41,7 @@ async function work(run: Run, plan: HookPlan, ports: Ports): Promise<Next> {
     run.checkedAt = ports.now();
     await readInstance(run, ports);
   }
-  if (run.instance?.spot && run.action.transition === 'terminate' && !run.reclaimAt) {
-    run.reclaimAt = await ports.reclaimAt(run.action).catch(noting(run, ports, 'Could not look for a Spot warning'));
-    if (run.reclaimAt) Object.assign(run, { action: { ...run.action, spotWarning: true }, step: run.step && { ...run.step, dueAt: 0 } });
-  }
+  if (run.instance?.spot && run.action.transition === 'terminate' && !run.reclaimAt) await listenForSpotWarning(run, ports);
 
   while (!conclude(run, plan, ports)) {
     const now = ports.now();
@@ -63,6 +60,14 @@ async function work(run: Run, plan: HookPlan, ports: Ports): Promise<Next> {
     return 0;
   }
   return complete(run, plan, ports);
+}
+
+async function listenForSpotWarning(run: Run, ports: Ports): Promise<void> {
+  const reclaimAt = await ports.reclaimAt(run.action).catch(noting(run, ports, 'Could not look for a Spot warning'));
+  // An instance that has outlived a warning is in no hurry.
+  if (reclaimAt && reclaimAt > ports.now()) {
+    Object.assign(run, { reclaimAt, action: { ...run.action, spotWarning: true }, step: run.step && { ...run.step, dueAt: 0 } });
+  }
 }
 
 async function readInstance(run: Run, ports: Ports): Promise<void> {
@@ -92,6 +97,13 @@ function conclude(run: Run, plan: HookPlan, ports: Ports): boolean {
 /** The run lasts until the action is over, however that comes about: if it ended sooner, the sweep would run the steps again. */
 async function complete(run: Run, plan: HookPlan, ports: Ports): Promise<Next> {
   const { result, at } = run.verdict!;
+  const early = !run.token && !run.waitState;
+  // If the warning came to nothing, work may have begun again, and the finished steps must not stand for a later drain.
+  if (early && ports.now() >= run.reclaimAt! + RECLAIMED_WITHIN_MS) {
+    await readInstance(run, ports);
+    if ((run.instance?.state ?? 'running') === 'running') return 'over';
+  }
+
   let found = run.token ? 'open' : await standingByState(run, ports);
   if (found === 'open') {
     const accepted = await ports.complete(run.action, run.token, result).catch(noting(run, ports, 'Could not complete the action'));
@@ -102,12 +114,8 @@ async function complete(run: Run, plan: HookPlan, ports: Ports): Promise<Next> {
     // Heartbeats must stop, or an action that cannot be completed would never time out either.
     found = await (ports.now() < at + MARGIN * 1000 ? standing : standingByState)(run, ports);
   }
-  // A warning that came to nothing must not leave its finished steps to stand for a later drain.
-  if (found === 'expected' && ports.now() > run.reclaimAt! + RECLAIMED_WITHIN_MS) {
-    await readInstance(run, ports);
-    if (run.instance?.state === 'running') return 'over';
-  }
-  return found === 'over' || ports.now() >= surelyOverAt(at, plan) ? 'over' : sleepBeforeCompleting(at, ports.now());
+  if (found === 'over' || ports.now() >= surelyOverAt(at, plan)) return 'over';
+  return early && ports.now() < run.reclaimAt! + RECLAIMED_WITHIN_MS ? LOOK_AGAIN_MS / 1000 : sleepBeforeCompleting(at, ports.now());
 }
 
 function record({ action, verdict, reports, startedAt }: Run, completed: boolean, ports: Ports): void {

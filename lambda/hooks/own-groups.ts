@@ -1,5 +1,11 @@
 /** The groups that a hook belongs to, and who waits in them. There are two while CloudFormation replaces the group. */
-import { paginateDescribeAutoScalingGroups, paginateDescribeScalingActivities, type AutoScalingGroup, type Instance } from '@aws-sdk/client-auto-scaling';
+import {
+  paginateDescribeAutoScalingGroups,
+  paginateDescribeScalingActivities,
+  type AutoScalingGroup,
+  type DescribeAutoScalingGroupsCommandInput,
+  type Instance,
+} from '@aws-sdk/client-auto-scaling';
 import type { DispatchSettings } from '../../src/core/hook-settings';
 import { chunks } from '../sources/source';
 import type { Member } from './dispatch';
@@ -9,6 +15,8 @@ import { isWaiting } from './wait-states';
 /** Members come in one reply of half a kilobyte each, but a warm pool comes fifty at a time. Past these, activities are cheaper. */
 const MOST_MEMBERS_TO_LIST = 1000;
 const MOST_WARM_TO_LIST = 100;
+const MOST_PAGES = 10;
+const LOOK_BACK_MS = 15 * 60_000;
 const WAITING_ACTIVITY = { launch: 'MidLifecycleAction', terminate: 'MidTerminatingLifecycleAction' };
 const FINISHED = ['Successful', 'Failed', 'Cancelled'];
 
@@ -42,7 +50,10 @@ export class OwnGroups {
     const waiting = [];
     for (const group of groups) {
       const groupName = group.AutoScalingGroupName!;
-      const found = listed ? [...group.Instances ?? [], ...await warmPoolOf(group)] : await describeSome(group, await unclaimed(await this.midAction(groupName)));
+      const ids = listed ? undefined : await this.midAction(groupName);
+      const found = ids
+        ? await describeSome(group, await unclaimed(ids))
+        : await allOf(listed ? group : (await describeGroups({ AutoScalingGroupNames: [groupName], IncludeInstances: true }))[0]);
       const states = new Map(found.filter(({ LifecycleState }) => isWaiting(this.settings.transition, LifecycleState)).map((one) => [one.InstanceId!, one.LifecycleState!]));
       waiting.push(...(await unclaimed([...states.keys()])).map((instanceId) => ({ groupName, instanceId, state: states.get(instanceId)! })));
     }
@@ -54,21 +65,34 @@ export class OwnGroups {
     const which = 'name' in group
       ? { AutoScalingGroupNames: [group.name] }
       : { Filters: Object.entries(group.tags).map(([key, value]) => ({ Name: `tag:${key}`, Values: [value] })) };
-    const groups = [];
-    for await (const page of paginateDescribeAutoScalingGroups({ client: autoScaling }, { ...which, IncludeInstances })) groups.push(...page.AutoScalingGroups ?? []);
-    return this.groups = groups;
+    return this.groups = await describeGroups({ ...which, IncludeInstances });
   }
 
-  /** Auto Scaling lists the activities that are under way before the rest, and names the instance only in their text. */
-  private async midAction(groupName: string): Promise<string[]> {
+  /** The instances that wait on a hook, by the group's activities; nothing if there are too many of those to read. */
+  private async midAction(groupName: string): Promise<string[] | undefined> {
     const ids = [];
-    for await (const { Activities = [] } of paginateDescribeScalingActivities({ client: autoScaling, pageSize: 100 }, { AutoScalingGroupName: groupName })) {
+    let pages = 0;
+    for await (const page of paginateDescribeScalingActivities({ client: autoScaling, pageSize: 100 }, { AutoScalingGroupName: groupName })) {
+      const { Activities = [], NextToken } = page;
       const waiting = Activities.filter(({ StatusCode }) => StatusCode === WAITING_ACTIVITY[this.settings.transition]);
+      // Only its text names an activity's instance.
       ids.push(...waiting.flatMap(({ Description }) => Description?.match(/\bi-\w+/) ?? []));
-      if (Activities.some(({ StatusCode }) => FINISHED.includes(StatusCode!))) break;
+      // Those under way are said to come first. If they come by age after all, each is still seen by several sweeps.
+      if (Activities.some(({ StatusCode, StartTime }) => FINISHED.includes(StatusCode!) && StartTime!.getTime() < Date.now() - LOOK_BACK_MS)) break;
+      if (NextToken && ++pages === MOST_PAGES) return undefined;
     }
     return ids;
   }
+}
+
+async function describeGroups(input: DescribeAutoScalingGroupsCommandInput): Promise<AutoScalingGroup[]> {
+  const groups = [];
+  for await (const page of paginateDescribeAutoScalingGroups({ client: autoScaling }, input)) groups.push(...page.AutoScalingGroups ?? []);
+  return groups;
+}
+
+async function allOf(group: AutoScalingGroup | undefined): Promise<Instance[]> {
+  return group ? [...group.Instances ?? [], ...await warmPoolOf(group)] : [];
 }
 
 async function warmPoolOf({ AutoScalingGroupName, WarmPoolConfiguration, WarmPoolSize }: AutoScalingGroup): Promise<Instance[]> {

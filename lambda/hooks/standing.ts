@@ -20,7 +20,8 @@ export async function standingByState(run: Run, ports: Ports): Promise<Standing>
   }
   if (run.waitState) return state === run.waitState ? 'open' : 'over';
   const waiting = isWaiting(run.action.transition, state);
-  if (run.token) return waiting ? 'open' : 'over';
+  // A launch into the warm pool can be followed at once by a launch out of it.
+  if (run.token) return waiting && (run.action.destination === 'WarmPool') === (state === 'Warmed:Pending:Wait') ? 'open' : 'over';
   if (!waiting) return isPastDrain(state) ? 'over' : 'expected';
   run.waitState = state;
   return 'open';

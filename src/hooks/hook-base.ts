@@ -1,4 +1,4 @@
-import { Lazy, Stack, type Duration } from 'aws-cdk-lib';
+import { Lazy, Names, Stack, type Duration } from 'aws-cdk-lib';
 import { CfnLifecycleHook, DefaultResult, LifecycleTransition } from 'aws-cdk-lib/aws-autoscaling';
 import type * as cloudwatch from 'aws-cdk-lib/aws-cloudwatch';
 import * as iam from 'aws-cdk-lib/aws-iam';
@@ -19,7 +19,7 @@ import { HookRunner } from './hook-runner';
 import type { HookStep } from './hook-step';
 import { addInlineHook } from './inline-hooks';
 import { bindNotification } from './notification';
-import { roleDependencies } from './role-dependencies';
+import { iamDependencies } from './iam-dependencies';
 
 /** What a `LaunchHook` and a `DrainHook` have in common. */
 export abstract class HookBase extends Construct {
@@ -74,7 +74,7 @@ export abstract class HookBase extends Construct {
     if (group.resource) addInlineHook(this, group.resource, specification);
     else this.separateHook = new CfnLifecycleHook(this, 'Resource', { ...specification, autoScalingGroupName: group.name });
     // Auto Scaling sends a test message when the hook is made, so the role needs its policy by then.
-    if (notification) this.waitFor(roleDependencies(this, notification.role));
+    if (notification) this.waitFor(iamDependencies(this, notification.role));
     this.waitFor(networkDependencies(this));
 
     for (const step of props.steps ?? []) this.addStep(step);
@@ -117,8 +117,11 @@ export abstract class HookBase extends Construct {
     const role = grantee.grantPrincipal;
     if (!('roleName' in role)) fail(this, `grantComplete needs a role, or something that has one, but was given ${role}.`);
     // A policy of our own, since the group could not wait for one of the user's that refers to it.
-    if (!this.completePolicy) this.waitFor(this.completePolicy = new iam.Policy(this, 'Complete'));
-    this.completePolicy.attachToRole(role as iam.IRole);
+    if (!this.completePolicy) {
+      this.completePolicy = new iam.Policy(this, 'Complete', { policyName: `${Names.uniqueResourceName(this, { maxLength: 120 })}Complete` });
+      this.waitFor(iamDependencies(this, this.completePolicy));
+    }
+    (role as iam.IRole).attachInlinePolicy(this.completePolicy);
     const { resources, conditions } = this._group.groupScope;
     const actions = ['autoscaling:CompleteLifecycleAction', 'autoscaling:RecordLifecycleActionHeartbeat'];
     // An instance has to look up its group's name.
@@ -192,7 +195,7 @@ export abstract class HookBase extends Construct {
   private requireInstanceRole(neededBy: string): iam.IRole {
     const role = this.props.instanceRole ?? this._group.instanceRole
       ?? fail(this, `${neededBy} needs the role of the instances, and the group ${this._group.path} does not tell it. Pass it as instanceRole.`);
-    this.waitFor(roleDependencies(this, role));
+    this.waitFor(iamDependencies(this, role));
     return role;
   }
 

@@ -1,0 +1,171 @@
+import { App, Stack } from 'aws-cdk-lib';
+import { AutoScalingGroup } from 'aws-cdk-lib/aws-autoscaling';
+import { DrainHook } from '../../src';
+import { GROUP } from '../stand-in/account';
+import { endAction, lifecycleState } from '../stand-in/lifecycle';
+import { Deployment } from '../support/deployment';
+import { lifecycleEvent, spotWarningEvent } from './events';
+import { lengthOf } from './harness';
+import { callsTo, deploying, failing, invokeStep, runsOf, script, useScriptedHooks } from './scripted';
+
+const start = useScriptedHooks();
+const deployment = deploying({ drain: { steps: ['work'] } });
+
+function imported() {
+  const stack = new Stack(new App(), 'Fleet');
+  new DrainHook(stack, 'Drain', { autoScalingGroup: AutoScalingGroup.fromAutoScalingGroupName(stack, 'Group', GROUP), steps: [invokeStep(stack, 'work')] });
+  return Deployment.of(stack);
+}
+
+function fleetOf(seconds = 0, deployed = deployment) {
+  const fleet = start(deployed());
+  return { fleet, instance: fleet.aws.account.launch(), work: script(fleet, 'work', seconds), ...fleet.aws.account.state(lifecycleState) };
+}
+
+describe('an event', () => {
+  test('that comes again and again starts one execution, and does nothing once the action is over', async () => {
+    const { fleet, instance, work } = fleetOf(100);
+    const action = fleet.drain(instance);
+    for (const delay of [0, 1, 70, 200]) fleet.after(delay, () => fleet.send(lifecycleEvent(action)));
+    await fleet.run(300);
+    expect([action.endedBy, fleet.executions.length, runsOf(work), fleet.records.length]).toEqual(['completion', 1, 1, 1]);
+  });
+
+  test('that comes after the sweep found its action starts nothing more', async () => {
+    const { fleet, instance, work } = fleetOf(100);
+    const action = fleet.drain(instance, { lost: true });
+    fleet.after(90, () => fleet.send(lifecycleEvent(action)));
+    await fleet.settle();
+    expect([action.endedBy, fleet.executions.length, runsOf(work)]).toEqual(['completion', 1, 1]);
+  });
+
+  test('of an earlier pass does not complete the present one', async () => {
+    const { fleet, instance } = fleetOf();
+    fleet.sweeps = false;
+    const first = fleet.drain(instance, { destination: 'WarmPool' });
+    await fleet.settle();
+    const second = fleet.drain(instance, { lost: true });
+    await fleet.send(lifecycleEvent(first));
+    failing(fleet, /Heartbeat/, 'throttle', 1);
+    await fleet.send(lifecycleEvent(first));
+    await fleet.run(300);
+    expect(second.result).toBeUndefined();
+    expect(fleet.records).toHaveLength(1);
+  });
+
+  test.each([false, true])('of a new pass has its own run, though the last pass was ended by hand a moment ago (lost: %s)', async (lost) => {
+    const { fleet, instance, work } = fleetOf(400);
+    fleet.aws.account.group().fields.WarmPoolConfiguration = { MinSize: 1 };
+    const first = fleet.drain(instance, { destination: 'WarmPool' });
+    await fleet.run(100);
+    endAction(fleet.aws, first, 'CONTINUE');
+    const second = fleet.drain(instance, { destination: 'WarmPool', lost });
+    await fleet.settle();
+    expect([second.endedBy, runsOf(work)]).toEqual(['completion', 2]);
+    expect(lengthOf(second)).toBeGreaterThanOrEqual(400);
+    expect(lengthOf(second)).toBeLessThan(lost ? 560 : 420);
+  });
+
+  test.each([['in the app', deployment], ['imported', imported]])('for another group with the same hook name is ignored (ours is %s)', async (_, deployed) => {
+    const { fleet, instance, hooks } = fleetOf(0, deployed);
+    hooks.push({ ...hooks[0], AutoScalingGroupName: 'others' });
+    const [theirs, ours] = [fleet.drain(fleet.aws.account.launch({ group: 'others' })), fleet.drain(instance, { lost: true })];
+    await fleet.run(200);
+    expect([theirs.heartbeats, theirs.result, ours.result]).toEqual([[], undefined, 'CONTINUE']);
+  });
+
+  test.each([false, true])('for the old group of a replacement is served too (lost: %s)', async (lost) => {
+    const { fleet, hooks } = fleetOf();
+    await fleet.sweep();
+    fleet.aws.account.group('old').tags = fleet.aws.account.group().tags;
+    hooks.push({ ...hooks[0], AutoScalingGroupName: 'old' });
+    const action = fleet.drain(fleet.aws.account.launch({ group: 'old' }), { lost });
+    await fleet.settle();
+    expect(action.endedBy).toBe('completion');
+    expect(lengthOf(action)).toBe(lost ? 60 : 0);
+  });
+
+  test('that is malformed is logged and dropped, with no call to AWS', async () => {
+    const { fleet, instance } = fleetOf();
+    const good = lifecycleEvent(fleet.drain(instance, { lost: true }));
+    const changed = (detail: object) => ({ ...good, detail: { ...good.detail, ...detail } });
+    const required = ['LifecycleActionToken', 'AutoScalingGroupName', 'LifecycleHookName', 'EC2InstanceId', 'LifecycleTransition'];
+    const events = [
+      null, 'text', [], {}, { ...good, detail: null }, { ...good, 'detail-type': 'EC2 Instance-launch Lifecycle Action' },
+      { Event: 'autoscaling:TEST_NOTIFICATION', AutoScalingGroupName: GROUP },
+      ...required.flatMap((field) => [undefined, '', 7].map((value) => changed({ [field]: value }))),
+      changed({ LifecycleHookName: 'theirs' }), changed({ LifecycleTransition: 'autoscaling:EC2_INSTANCE_LAUNCHING' }), changed({ EC2InstanceId: 'i-*' }),
+      { ...spotWarningEvent(instance.id, fleet.now), detail: {} },
+    ];
+    for (const event of events) await fleet.invoke(fleet.deployment.id('AWS::Lambda::Function', /Dispatch/), event);
+    expect([fleet.aws.calls, fleet.errors]).toEqual([[], []]);
+    expect(fleet.logs.map(({ message }) => message)).toEqual(events.map(() => expect.stringMatching(/^Dropped an event\. .+: \w/)));
+  });
+});
+
+describe('the sweep', () => {
+  const costOf = async (fleet: any) => {
+    await fleet.sweep();
+    fleet.aws.calls = [];
+    await fleet.sweep();
+    return fleet.aws.calls.map(({ operation, input }: any) => operation + (input.IncludeInstances === 'true' ? ' with members' : ''));
+  };
+
+  test('finds an action whose event was lost within a minute', async () => {
+    const { fleet, instance, work } = fleetOf();
+    const action = fleet.drain(instance, { lost: true });
+    await fleet.settle();
+    expect([action.endedBy, lengthOf(action), work.length]).toEqual(['completion', 60, 1]);
+  });
+
+  test('takes over from an execution that someone stopped', async () => {
+    const { fleet, instance } = fleetOf(100);
+    const action = fleet.drain(instance);
+    fleet.after(30, () => Object.assign(fleet.executions[0], { status: 'ABORTED' }));
+    await fleet.settle();
+    expect(action.endedBy).toBe('completion');
+  });
+
+  test('makes one call for an idle group', async () => {
+    expect(await costOf(fleetOf().fleet)).toEqual(['DescribeAutoScalingGroups with members']);
+  });
+
+  test('makes two small calls for an idle group of 30,000 with a long history, and still finds who waits', async () => {
+    const { fleet, instance, activities } = fleetOf();
+    fleet.aws.account.group().fields = { DesiredCapacity: 30_000, WarmPoolConfiguration: { MinSize: 1 } };
+    const past = new Date(fleet.now - 3_600_000);
+    activities.push(...Array(1000).fill({ StatusCode: 'Successful', Description: 'Launching a new EC2 instance: i-0', StartTime: past, EndTime: past }));
+    expect(await costOf(fleet)).toEqual(['DescribeAutoScalingGroups', 'DescribeScalingActivities']);
+
+    const actions = [fleet.drain(instance, { lost: true }), fleet.drain(fleet.aws.account.launch(), { destination: 'WarmPool', lost: true })];
+    await fleet.settle();
+    expect(actions.map(lengthOf)).toEqual([60, 60]);
+  });
+
+  test('lists the members instead when a large group has thousands of activities under way', async () => {
+    const { fleet, instance, activities } = fleetOf();
+    fleet.aws.account.group().fields = { DesiredCapacity: 30_000 };
+    activities.push(...Array(5000).fill({ StatusCode: 'PreInService', Description: 'Launching a new EC2 instance: i-0', StartTime: new Date(fleet.now) }));
+    expect(await costOf(fleet)).toHaveLength(12);
+    const action = fleet.drain(instance, { lost: true });
+    await fleet.settle();
+    expect(lengthOf(action)).toBe(60);
+  });
+
+  test('asks nothing about each instance that already has an execution', async () => {
+    const { fleet } = fleetOf(Infinity);
+    for (let n = 0; n < 5; n++) fleet.drain(fleet.aws.account.launch());
+    await fleet.run(1);
+    expect(await costOf(fleet)).toEqual(['DescribeAutoScalingGroups with members', 'ListExecutions']);
+  });
+
+  test('asks about at most 200 instances, and still reaches ours behind those that another hook holds', async () => {
+    const { fleet } = fleetOf();
+    for (let n = 0; n < 250; n++) fleet.aws.account.launch({ lifecycleState: 'Terminating:Wait' });
+    const action = fleet.drain(fleet.aws.account.launch(), { lost: true });
+    await fleet.sweep();
+    expect(callsTo(fleet, 'RecordLifecycleActionHeartbeat')).toHaveLength(200);
+    await fleet.settle(60);
+    expect([action.endedBy, fleet.executions.length]).toEqual(['completion', 1]);
+  });
+});
