@@ -1,4 +1,4 @@
-import { Lazy, Names, Stack, type Duration } from 'aws-cdk-lib';
+import { Lazy, Names, Stack, type CfnResource, type Duration } from 'aws-cdk-lib';
 import { CfnLifecycleHook, DefaultResult, LifecycleTransition } from 'aws-cdk-lib/aws-autoscaling';
 import type * as cloudwatch from 'aws-cdk-lib/aws-cloudwatch';
 import * as iam from 'aws-cdk-lib/aws-iam';
@@ -9,6 +9,7 @@ import { heartbeatTimeout, MAX_HEARTBEAT_TIMEOUT, type HookMetadata, type HookPl
 import type { StepSettings } from '../core/step-settings';
 import { HookMonitor } from '../monitoring/hook-monitor';
 import type { AlarmOptions, DashboardOptions } from '../monitoring/options';
+import { checkNoCycle } from '../private/cycle';
 import { atSynth, fail } from '../private/errors';
 import { Group } from '../private/group';
 import { checkNetwork, networkDependencies } from '../private/network';
@@ -188,6 +189,8 @@ export abstract class HookBase extends Construct {
     const { logGroup, vpc, vpcSubnets, securityGroups, skipNetworkCheck } = this.props;
     const runner = new HookRunner(this, 'Runner', { group, hookName, transition, logGroup, vpc, vpcSubnets, securityGroups });
     checkNetwork({ scope: this, group, handler: runner.advance }, skipNetworkCheck);
+    // A step's text or a log group may hold the group's name.
+    checkNoCycle(this, group, runner.advance.fn.node.defaultChild as CfnResource);
     this.waitFor(runner);
     return runner;
   }

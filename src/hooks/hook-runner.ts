@@ -1,12 +1,11 @@
 import { ArnFormat, Duration, Stack } from 'aws-cdk-lib';
-import * as events from 'aws-cdk-lib/aws-events';
 import * as iam from 'aws-cdk-lib/aws-iam';
-import * as lambda from 'aws-cdk-lib/aws-lambda';
 import * as sfn from 'aws-cdk-lib/aws-stepfunctions';
 import { Construct } from 'constructs';
 import { SPOT_WARNING, TRANSITIONS, type DispatchSettings, type Transition } from '../core/hook-settings';
 import { BundledFunction, EVERYTHING } from '../private/bundled-function';
 import type { Group } from '../private/group';
+import { addTrigger } from '../private/trigger';
 import type { HookProps } from './hook-props';
 import { loopDefinition } from './state-machine';
 
@@ -15,6 +14,8 @@ export interface HookRunnerProps extends Pick<HookProps, 'logGroup' | 'vpc' | 'v
   readonly hookName: string;
   readonly transition: Transition;
 }
+
+const READ_STATES = ['autoscaling:DescribeAutoScalingInstances', 'autoscaling:DescribeWarmPool'];
 
 /** All that runs a hook's steps. The group waits for this whole subtree, so nothing in it may refer to the group. */
 export class HookRunner extends Construct {
@@ -36,7 +37,7 @@ export class HookRunner extends Construct {
       memorySize: 256,
     });
     this.advance.allow(['autoscaling:CompleteLifecycleAction', 'autoscaling:RecordLifecycleActionHeartbeat'], group.groupScope);
-    this.advance.allow(['autoscaling:DescribeAutoScalingInstances', 'autoscaling:DescribeWarmPool', 'ec2:DescribeInstances'], EVERYTHING);
+    this.advance.allow([...READ_STATES, 'ec2:DescribeInstances'], EVERYTHING);
 
     const role = new iam.Role(this, 'MachineRole', { assumedBy: new iam.ServicePrincipal('states.amazonaws.com') });
     role.addToPrincipalPolicy(new iam.PolicyStatement({ actions: ['lambda:InvokeFunction'], resources: [this.advance.fn.functionArn] }));
@@ -67,30 +68,18 @@ export class HookRunner extends Construct {
     this.dispatch.allow(['states:StartExecution', 'states:ListExecutions'], { resources: [machine.stateMachineArn] });
     this.dispatch.allow(['states:DescribeExecution'], { resources: executions });
     this.dispatch.allow(['autoscaling:RecordLifecycleActionHeartbeat'], group.groupScope);
-    this.dispatch.allow(['Groups', 'Instances'].map((what) => `autoscaling:DescribeAutoScaling${what}`), EVERYTHING);
-    this.dispatch.allow(['autoscaling:DescribeScalingActivities', 'autoscaling:DescribeWarmPool'], EVERYTHING);
+    this.dispatch.allow([...READ_STATES, 'autoscaling:DescribeAutoScalingGroups', 'autoscaling:DescribeScalingActivities'], EVERYTHING);
 
     const detail = { LifecycleHookName: [hookName] };
-    this.addRule('Actions', { eventPattern: { source: ['aws.autoscaling'], 'detail-type': [TRANSITIONS[transition].detailType], detail } });
-    this.addRule('Sweep', { scheduleExpression: 'rate(1 minute)' });
+    addTrigger(this.dispatch, 'Actions', { eventPattern: { source: ['aws.autoscaling'], 'detail-type': [TRANSITIONS[transition].detailType], detail } });
+    addTrigger(this.dispatch, 'Sweep', { scheduleExpression: 'rate(1 minute)' });
     if (transition === 'terminate') {
-      this.addRule('SpotWarnings', { eventPattern: { source: ['aws.ec2'], 'detail-type': [SPOT_WARNING] } });
+      addTrigger(this.dispatch, 'SpotWarnings', { eventPattern: { source: ['aws.ec2'], 'detail-type': [SPOT_WARNING] } });
       // The function's default policy cannot name the machine, which names the function.
       new iam.Policy(this, 'HearSpotWarnings', {
         roles: [this.advance.role],
         statements: [new iam.PolicyStatement({ actions: ['states:DescribeExecution'], resources: executions })],
       });
     }
-  }
-
-  private addRule(id: string, trigger: events.CfnRuleProps): void {
-    const { functionArn } = this.dispatch.fn;
-    const rule = new events.CfnRule(this, id, { ...trigger, state: 'ENABLED', targets: [{ id: 'Dispatch', arn: functionArn }] });
-    new lambda.CfnPermission(this, `${id}Permission`, {
-      action: 'lambda:InvokeFunction',
-      functionName: functionArn,
-      principal: 'events.amazonaws.com',
-      sourceArn: rule.attrArn,
-    });
   }
 }

@@ -19,6 +19,10 @@ export function bindNotification(hook: Construct, group: Group, props: HookProps
     return undefined;
   }
 
+  if (typeof target !== 'object' || !['topicArn', 'queueArn', 'bind'].some((member) => member in target)) {
+    fail(hook, `notificationTarget is ${target}, but must be a topic, a queue or a target from aws-autoscaling-hooktargets.`);
+  }
+
   const scope = new Construct(hook, 'Notification');
   const shared = sharedByHooks(hook, group);
   const role = shared.notificationRole = notificationRole

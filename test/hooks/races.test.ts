@@ -39,12 +39,13 @@ async function play({ lives, otherHook, faultRate, seed }: any) {
 
   /** The pass that each instance is on, or is about to begin after a warning. */
   const current = new Map<string, any>();
+  const keyOf = (transition: string, id: string, { destination }: any) => [transition, id, destination === 'WarmPool'].join();
   const passes: any[] = [];
   const runs = new Map<string, { pass: any; startedAt: number }>();
   for (const transition of ['launch', 'terminate'] as const) {
     fleet.addHook(transition, { steps: stepsNamed('first', 'second'), timeout: 1800, onFailure: 'CONTINUE' }, async ({ arn }: any, _, { action, runId }) => {
       if (!runs.has(runId)) {
-        runs.set(runId, { pass: current.get(`${transition} ${action.instanceId}`), startedAt: time.now });
+        runs.set(runId, { pass: current.get(keyOf(transition, action.instanceId, action)), startedAt: time.now });
         runs.get(runId)!.pass.begun.push(arn);
       }
       const { pass, startedAt } = runs.get(runId)!;
@@ -62,7 +63,7 @@ async function play({ lives, otherHook, faultRate, seed }: any) {
     const go = async (transition: any, route: object, warning?: number) => {
       const pass = { ...plans[passes.filter((one) => one.instance === instance).length], instance, warning, begun: [], finished: new Set() };
       passes.push(pass);
-      current.set(`${transition} ${instance.id}`, pass);
+      current.set(keyOf(transition, instance.id, route), pass);
       if (warning !== undefined) {
         fleet.after(Math.max(0, -warning), () => fleet.send(spotWarningEvent(instance.id, time.now)));
         await fleet.sleep(Math.max(0, warning));

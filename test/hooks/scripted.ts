@@ -10,7 +10,7 @@ import { useHooks, type Fleet } from './harness';
 
 type Props = Partial<Omit<DrainHookProps, 'steps'>> & { steps: Array<string | HookStep> };
 
-export const invokeStep = (stack: Stack, name: string) => HookStep.invoke(Function.fromFunctionName(stack, name, name));
+export const invokeStep = (stack: Stack, name: string) => HookStep.invoke(Function.fromFunctionName(stack, `${name}${stack.node.children.length}`, name));
 
 /** A step that is a name invokes the function of that name. Synthesis waits for the first use. */
 export function deploying(hooks: { launch?: Props; drain?: Props }): () => Deployment {

@@ -53,6 +53,8 @@ describe('synthesis fails, naming the construct and the fix, for', () => {
     ['an override that erases the hook', ({ group, drain }) => [drain(), group.addPropertyOverride('LifecycleHookSpecificationList', [{ LifecycleHookName: 'x' }])], /missing from/],
     ['a list that is replaced later', ({ group, drain }) => [drain(), group.lifecycleHookSpecificationList = [THEIRS]], /before creating this construct/],
     ['a 51st hook', ({ group, drain }) => [group.lifecycleHookSpecificationList = Array(50).fill(THEIRS), drain()], /51 lifecycle hooks/],
+    ['a command that holds the group\'s name', ({ stack, group, drain }) =>
+      drain({ instanceRole: iam.Role.fromRoleName(stack, 'R', 'r'), steps: [HookStep.runCommand([`leave ${group.ref}`])] }), /dependency cycle/],
     ['a log group that is named after the group', ({ stack, group, drain }) =>
       drain({ steps: [waitStep()], logGroup: new LogGroup(stack, 'L', { logGroupName: group.ref }) }), /dependency cycle/],
   ])('%s', (_, change, message) => {

@@ -85,7 +85,7 @@ describe('a hook', () => {
       return new DrainHook(stack, id, { autoScalingGroup: stackWithL1({}, stack).autoScalingGroup, ...props }).lifecycleHookName;
     };
     // A new name would end every open drain of the users who upgrade.
-    expect(nameOf('prod', 'Drain')).toMatchInlineSnapshot();
+    expect(nameOf('prod', 'Drain')).toMatchInlineSnapshot(`"prod-1ec852af9943"`);
     expect(nameOf('prod', 'Drain', { steps: [waitStep()], timeout: Duration.hours(9), onFailure: 'ABANDON' })).toBe(nameOf('prod', 'Drain'));
     expect(new Set([nameOf('prod', 'Drain'), nameOf('test', 'Drain'), nameOf('prod', 'Other')]).size).toBe(3);
   });
