@@ -26,7 +26,9 @@ async function exerciseEveryPath() {
   const warm = [account.launch(), account.launch()];
   fleet.launch(warm[0], { destination: 'WarmPool', lost: true });
   fleet.drain(warm[1], { destination: 'WarmPool', lost: true });
-  fleet.after(70, () => warm.forEach((one) => Object.assign(one, { group: undefined })));
+  await fleet.sweep();
+  await fleet.run(1);
+  for (const one of warm) one.group = undefined;
   await fleet.settle();
   expect(fleet.errors).toEqual([]);
   return fleet;
