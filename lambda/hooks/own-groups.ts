@@ -54,7 +54,8 @@ export class OwnGroups {
       const found = ids
         ? await describeSome(group, await unclaimed(ids))
         : await allOf(listed ? group : (await describeGroups({ AutoScalingGroupNames: [groupName], IncludeInstances: true }))[0]);
-      const states = new Map(found.filter(({ LifecycleState }) => isWaiting(this.settings.transition, LifecycleState)).map((one) => [one.InstanceId!, one.LifecycleState!]));
+      const held = found.filter(({ LifecycleState }) => isWaiting(this.settings.transition, LifecycleState));
+      const states = new Map(held.map(({ InstanceId, LifecycleState }) => [InstanceId!, LifecycleState!]));
       waiting.push(...(await unclaimed([...states.keys()])).map((instanceId) => ({ groupName, instanceId, state: states.get(instanceId)! })));
     }
     return waiting;

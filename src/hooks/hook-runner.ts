@@ -62,7 +62,7 @@ export class HookRunner extends Construct {
     const executions = [stack.formatArn({
       service: 'states',
       resource: 'execution',
-      resourceName: `${machine.stateMachineName}:*`,
+      resourceName: `${stack.splitArn(machine.stateMachineArn, ArnFormat.COLON_RESOURCE_NAME).resourceName}:*`,
       arnFormat: ArnFormat.COLON_RESOURCE_NAME,
     })];
     this.dispatch.allow(['states:StartExecution', 'states:ListExecutions'], { resources: [machine.stateMachineArn] });

@@ -91,10 +91,17 @@ describe('an event', () => {
     const changed = (detail: object) => ({ ...good, detail: { ...good.detail, ...detail } });
     const required = ['LifecycleActionToken', 'AutoScalingGroupName', 'LifecycleHookName', 'EC2InstanceId', 'LifecycleTransition'];
     const events = [
-      null, 'text', [], {}, { ...good, detail: null }, { ...good, 'detail-type': 'EC2 Instance-launch Lifecycle Action' },
+      null,
+      'text',
+      [],
+      {},
+      { ...good, detail: null },
+      { ...good, 'detail-type': 'EC2 Instance-launch Lifecycle Action' },
       { Event: 'autoscaling:TEST_NOTIFICATION', AutoScalingGroupName: GROUP },
       ...required.flatMap((field) => [undefined, '', 7].map((value) => changed({ [field]: value }))),
-      changed({ LifecycleHookName: 'theirs' }), changed({ LifecycleTransition: 'autoscaling:EC2_INSTANCE_LAUNCHING' }), changed({ EC2InstanceId: 'i-*' }),
+      changed({ LifecycleHookName: 'theirs' }),
+      changed({ LifecycleTransition: 'autoscaling:EC2_INSTANCE_LAUNCHING' }),
+      changed({ EC2InstanceId: 'i-*' }),
       { ...spotWarningEvent(instance.id, fleet.now), detail: {} },
     ];
     for (const event of events) await fleet.invoke(fleet.deployment.id('AWS::Lambda::Function', /Dispatch/), event);

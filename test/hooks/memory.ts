@@ -55,7 +55,8 @@ export class MemoryFleet {
         if (error !== NO_ACTIVE_ACTION) throw error;
       }
     };
-    const member = (id: string) => account.members().filter((one) => one.id === id).map((one) => ({ groupName: GROUP, instanceId: id, state: one.lifecycleState }))[0];
+    const member = (id: string) => account.members().filter((one) => one.id === id)
+      .map((one) => ({ groupName: GROUP, instanceId: id, state: one.lifecycleState }))[0];
     const find = (name: string) => this.executions.find(({ key }) => key === `${transition}:${name}`);
     const quiet = { now: () => this.time.now, note() {}, record() {}, drop() {} };
 

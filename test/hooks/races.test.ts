@@ -128,7 +128,10 @@ test('a claim takes few calls, however many passes the instance has made', async
   const started: string[] = [];
   let calls = 0;
   const exists = (name: string) => ++calls > 0 && Number(name.split('-').pop()) <= 1000;
-  const executions: any = { start: async (name: string) => !exists(name) && started.push(name) > 0, find: async (name: string) => (exists(name) ? { claim: {} } : undefined) };
+  const executions: any = {
+    start: async (name: string) => !exists(name) && started.push(name) > 0,
+    find: async (name: string) => (exists(name) ? { claim: {} } : undefined),
+  };
   await claim(executions, { action: { instanceId: 'i-1' } as any, startedAt: 0 }, false);
   expect(started).toEqual(['i-1-1001']);
   expect(calls).toBeLessThan(25);

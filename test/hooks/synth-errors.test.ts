@@ -43,7 +43,8 @@ describe('synthesis fails, naming the construct and the fix, for', () => {
     ['a log group with no steps', ({ stack, drain }) => drain({ logGroup: new LogGroup(stack, 'L') }), /logGroup is for the function/],
     ['a grant to no role', ({ drain }) => drain().grantComplete(new iam.AccountRootPrincipal()), /needs a role/],
     ['inline hooks with different targets', ({ stack, group, drain }) => [
-      drain({ notificationTarget: new Topic(stack, 'A') }), new LaunchHook(stack, 'Ready', { autoScalingGroup: group, notificationTarget: new Topic(stack, 'B') }),
+      drain({ notificationTarget: new Topic(stack, 'A') }),
+      new LaunchHook(stack, 'Ready', { autoScalingGroup: group, notificationTarget: new Topic(stack, 'B') }),
     ], /different values of NotificationTargetARN/],
     ['inline hooks with different roles', ({ stack, group, drain }) => {
       const notificationTarget = new Topic(stack, 'A');

@@ -65,7 +65,8 @@ describe('a group with a policy and both hooks', () => {
 
   test('has rules that match the name of the hook, and may invoke their target', () => {
     const rules = deployment.ids('AWS::Events::Rule').map((id) => ({ id, ...deployment.properties(id) }));
-    expect(rules.flatMap(({ EventPattern }) => EventPattern?.detail ?? [])).toEqual(hooksOf(deployment).map(({ LifecycleHookName }) => ({ LifecycleHookName: [LifecycleHookName] })));
+    expect(rules.flatMap(({ EventPattern }) => EventPattern?.detail ?? []))
+      .toEqual(hooksOf(deployment).map(({ LifecycleHookName }) => ({ LifecycleHookName: [LifecycleHookName] })));
     const permissions = deployment.ids('AWS::Lambda::Permission').map((id) => deployment.properties(id));
     for (const { id, Targets } of rules) {
       expect(permissions).toContainEqual({ Action: 'lambda:InvokeFunction', Principal: 'events.amazonaws.com', FunctionName: Targets[0].Arn, SourceArn: expect.stringContaining(id) });

@@ -132,7 +132,8 @@ export const lifecycle: Api = {
     DescribeScalingActivities: ({ AutoScalingGroupName, MaxRecords = 100, NextToken }, { account }) => {
       if (MaxRecords > 100) throw new AwsError('ValidationError', `MaxRecords is ${MaxRecords}, which exceeds the maximum of 100`);
       const { actions, activities } = account.state(lifecycleState);
-      const all = [...actions.map(activityOf).reverse(), ...activities].filter((one) => (one.AutoScalingGroupName ?? AutoScalingGroupName) === AutoScalingGroupName);
+      const all = [...actions.map(activityOf).reverse(), ...activities]
+        .filter((one) => (one.AutoScalingGroupName ?? AutoScalingGroupName) === AutoScalingGroupName);
       const { page, next } = pageOf([...all.filter(({ EndTime }) => !EndTime), ...all.filter(({ EndTime }) => EndTime)], NextToken, Number(MaxRecords));
       return { Activities: page, NextToken: next };
     },
