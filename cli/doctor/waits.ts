@@ -38,16 +38,11 @@ function* judge(waits: Array<{ id: string; waited: number }>, hooks: readonly Li
     const [{ id, waited }] = these;
     const time = waited < 0 ? '' : `, ${these.length > 1 ? 'the longest ' : ''}for ${duration(waited)}`;
     const problem = `${counted(these.length, 'instance is', 'instances are')} ${found === fault ? 'stuck ' : ''}waiting to ${way} on ${names.join(' or ') || 'a hook'}${time}.`;
-    const command = subject.groupCommand(
-      'complete-lifecycle-action',
-      '--lifecycle-hook-name',
-      names[0] ?? 'HOOK',
-      '--instance-id',
-      id,
-      '--lifecycle-action-result',
-      'CONTINUE',
-    );
-    const fix = 'Find out what the hook\'s listener waits for. To let one go on, whatever it is doing:';
+    // An instance that never became ready must not enter service.
+    const [result, effect] = way === 'leave' ? ['CONTINUE', 'let one go, whatever it is doing'] : ['ABANDON', 'give one up and have it replaced'];
+    const action = ['--lifecycle-hook-name', names[0] ?? 'HOOK', '--instance-id', id, '--lifecycle-action-result', result];
+    const command = subject.groupCommand('complete-lifecycle-action', ...action);
+    const fix = `Find out what the hook's listener waits for. To ${effect}:`;
     yield { ...(found === note ? note(code, problem) : found(code, problem, fix, command)), instances: these.map((wait) => wait.id) };
   }
 }

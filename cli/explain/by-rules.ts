@@ -81,12 +81,15 @@ export async function byRules({ settings, request, aws, survey, everyone, permit
   } else if (isUnread.includes(true) || errors.length > 0) {
     summary.unshift('Some facts could not be read from here. If the function cannot read them either:');
   }
+  const isUnranked = settings.prefer.some(({ signal }) => request.candidates.some(({ id }) => !situation.facts[signal].has(id)));
+  const isOpen = !everyone && (isUnranked || decision.pending().length > 0);
+  if (!everyone) summary.push(`AWS's rate limits left some facts unread, shown as "-". They ${isOpen ? 'could' : 'cannot'} change this answer.`);
   if (situation.deleting) summary.push('CloudFormation is deleting the group, so the protections are lifted.');
   if (settings.dryRun) summary.push('This is a dry run: the function returns every candidate, and the fallback policies choose.');
 
   const names = settings.signals.map(describeSignal);
   const rankOf = ranker(situation);
-  const isUnknown = isUnread.includes(true) || errors.length > 0 || !everyone;
+  const isUnknown = isUnread.includes(true) || errors.length > 0 || isOpen;
   return {
     answer: left.length > 0 ? undefined : decision.answer,
     result: isUnknown ? 'unknown' : decision.short && !settings.dryRun ? 'held' : 'goes',
@@ -98,7 +101,6 @@ export async function byRules({ settings, request, aws, survey, everyone, permit
     })),
     rules: describeRules(situation),
     errors: [
-      ...(everyone ? [] : ['AWS\'s rate limits left some facts unread; they are shown as "-". The function\'s log has its own decisions.']),
       ...left.map((signal) => `${describeSignal(signal)} was not read. ${withheld(signal, permits)}`),
       ...errors.map((error) => `The group or its stack could not be read (${error}). Check your permissions, and try again.`),
     ],

@@ -13,6 +13,8 @@ const RATIONED = ['ec2', 'ecs'];
 const ROUND_BUDGET_MS = 20_000;
 /** A very large ECS cluster could take hours at that pace. */
 const SURVEY_BUDGET_MS = 90_000;
+/** Sources spend their first rounds on listing, so the pace of those says little. */
+const ROUNDS_BEFORE_FORECAST = 3;
 
 function actionOf({ service: { signingName }, headers, body }: Call<unknown>): string {
   const operation = headers['x-amz-target']?.split('.').pop() ?? /(?:^|&)Action=(\w+)/.exec(body)?.[1] ?? 'InvokeFunction';
@@ -29,7 +31,7 @@ export class Survey {
   /** Where a source keeps its place from one round to the next. */
   private readonly warm = new Store();
   private readonly facts = new Map<string, Map<string, Fact>>();
-  private readonly deadline = performance.now() + SURVEY_BUDGET_MS;
+  private deadline = performance.now() + SURVEY_BUDGET_MS;
   private nextRoundAt = 0;
 
   constructor(
@@ -44,16 +46,23 @@ export class Survey {
     return this.facts.get(key) ?? this.facts.set(key, new Map()).get(key)!;
   }
 
-  /** Tells whether it got to everyone. Once the survey's time is up, each read gets a single round. */
+  /** Tells whether it got to everyone. Once it is clear that time will not suffice, each read gets a single round. */
   public async read(signals: readonly SignalSettings[], ids: readonly string[]): Promise<boolean> {
+    const start = performance.now();
+    let atFirst: number | undefined;
     for (let rounds = 0; ; rounds++) {
       const readings = signals.map((signal) => {
         const known = this.factsOf(signal);
         return { signal, ids: ids.filter((id) => !known.has(id)) };
       }).filter((reading) => reading.ids.length > 0);
       if (readings.length === 0) return true;
+
+      const left = Math.max(...readings.map((reading) => reading.ids.length));
+      atFirst ??= left;
+      const forecast = start + (Math.max(this.nextRoundAt, performance.now()) - start) * atFirst / (atFirst - left);
+      if (rounds >= ROUNDS_BEFORE_FORECAST && forecast > this.deadline) this.deadline = 0;
       if (rounds > 0 && performance.now() > this.deadline) return false;
-      if (rounds > 0) this.onRound(Math.max(...readings.map((reading) => reading.ids.length)));
+      if (rounds > 0) this.onRound(left);
       if (rounds > 0 || performance.now() > this.deadline) await sleep(Math.max(0, this.nextRoundAt - performance.now()));
       await this.round(readings);
     }

@@ -2,12 +2,15 @@ import { Duration } from 'aws-cdk-lib';
 import fc from 'fast-check';
 import { Preference, Protection, Signal, TerminationCause, ZoneBalance } from '../../src';
 import { CAUSES } from '../../src/core/request';
-import { deployPolicy } from '../policy/harness';
+import { deployPolicy, outcomeOf } from '../policy/harness';
 import { GROUP } from '../stand-in/account';
 import { install } from './accounts';
 import { useAccount } from './harness';
 
 const { aws, json } = useAccount();
+
+/** For each set of rules. Set RUNS for a longer search. */
+const NUM_RUNS = Number(process.env.RUNS ?? 6);
 
 const instance = fc.record({
   zone: fc.constantFrom('us-east-1a', 'us-east-1b', 'us-east-1c'),
@@ -18,6 +21,19 @@ const instance = fc.record({
   lifecycleState: fc.oneof({ weight: 7, arbitrary: fc.constant('InService') }, fc.constant('Terminating:Wait')),
   protectedFromScaleIn: fc.nat(7).map((n) => n === 3),
 });
+
+/** On a busy machine the function can run out of time, and then it has fewer facts. Auto Scaling would ask again too. */
+async function askInTime(policy: ReturnType<typeof deployPolicy>, request: unknown) {
+  const fn = policy.start(aws());
+  try {
+    for (let attempt = 1; ; attempt++) {
+      const outcome = outcomeOf(await fn.invoke(request));
+      if (outcome.record.TimeUsed < 1000 || attempt === 5) return outcome;
+    }
+  } finally {
+    await fn.stop();
+  }
+}
 
 test.each([
   ['tags, age and CPU', () => ({
@@ -45,7 +61,7 @@ test.each([
 
     const { answer, request, instances } = await json('explain', GROUP, '--cause', cause, '--count', String(count));
     expect(aws().actions.filter((action) => !/:(Describe|Get)/.test(action))).toEqual([]);
-    const { result, record } = await policy.ask(aws(), request);
+    const { result, record } = await askInTime(policy, request);
     expect(answer).toEqual(result.InstanceIDs);
     expect(instances).toHaveLength(fleet.length);
     expect(instances.filter(({ verdict }: any) => verdict !== 'not-offered')).toHaveLength(record.instances.length);
@@ -53,6 +69,6 @@ test.each([
       expect(instances.find((row: any) => row.id === id)).toMatchObject({ verdict, reason, facts: { ...facts, ...(age && { age: expect.closeTo(age, -2) }) } });
       seen.add(verdict);
     }
-  }), { seed: 5, numRuns: Number(process.env.RUNS ?? 6), endOnFailure: true });
+  }), { seed: 5, numRuns: NUM_RUNS, endOnFailure: true });
   expect([...seen]).toEqual(expect.arrayContaining(['chosen', 'protected', 'not-needed']));
 }, 600_000);

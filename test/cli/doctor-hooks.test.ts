@@ -57,10 +57,13 @@ describe('on a synthesized stack with a policy and hooks, doctor', () => {
     expect(await diagnose()).toEqual(['fault no-execution']);
   });
 
-  test('finds a drain that is past its timeout, and a launch too', async () => {
+  test('finds a drain that is past its timeout, and a launch too, which it would not put into service', async () => {
     drainFor(6 * 60 + 20);
     waitFor(30, 'launch');
-    expect(await diagnose()).toEqual(['fault stuck-waiting', 'fault stuck-waiting']);
+    expect((await json('doctor', GROUP)).findings.filter(({ severity }: any) => severity === 'fault')).toMatchObject([
+      { code: 'stuck-waiting', command: expect.stringContaining('CONTINUE') },
+      { code: 'stuck-waiting', command: expect.stringContaining('ABANDON') },
+    ]);
   });
 
   test('finds the rules gone', async () => {
