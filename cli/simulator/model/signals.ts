@@ -72,7 +72,7 @@ export class Signals {
         const missing = signal.ifMissing ?? 'missing';
         return (instance) => (from === undefined ? missing : statisticOf(instance, quantity, signal.statistic, from, from + signal.period * SECOND) ?? missing);
       }
-      default: return ({ loads }) => loads[loads.length - 1][quantity];
+      default: return quantity === 'jobs' ? ({ runs }) => runs.size : ({ loads }) => loads[loads.length - 1].cpu;
     }
   }
 }
