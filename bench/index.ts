@@ -7,6 +7,7 @@ import { untilIdle, type Row } from './measure';
 const TOPICS: Record<string, () => Promise<{ run(): Promise<Row[]> }>> = {
   policy: () => import('./policy'),
   decision: () => import('./decision'),
+  cli: () => import('./cli'),
   synth: () => import('./synth'),
   faults: () => import('./faults'),
 };

@@ -1,6 +1,8 @@
+import type { FunctionConfiguration } from '@aws-sdk/client-lambda';
 import { SETTINGS_VARIABLE } from '../src/core/names';
 import type { PolicySettings } from '../src/core/policy-settings';
 import { signalsOf } from '../src/core/protections';
+import { parseSettings } from '../src/core/settings-variables';
 import type { SignalKind } from '../src/core/signal-settings';
 import { CliError, EXIT } from './errors';
 
@@ -38,16 +40,25 @@ function unknownPart(settings: PolicySettings): string | undefined {
   return places.every((place) => signals[place]) ? undefined : 'a rule without its signal';
 }
 
-/** The rules in the environment of a bundled policy function. */
-export function parseSettings(text: string, functionName: string): PolicySettings {
+/** The settings of a bundled function; undefined for a user's own handler, whose variables may be secrets and go no further. */
+export function deployedSettings<Settings>(configuration: FunctionConfiguration, problemOf?: (settings: Settings) => string | undefined): Settings | undefined {
+  const { FunctionName, Environment: { Variables = {}, Error: failure } = {} } = configuration;
+  // Lambda answers with an error in place of the variables that it cannot decrypt for the caller.
+  if (failure) throw new CliError(`Cannot read the settings of ${FunctionName} (${failure.Message})`, 'Allow kms:Decrypt on its key', EXIT.unreadable);
+  if (Variables[SETTINGS_VARIABLE] === undefined) return undefined;
+
   let problem: string | undefined;
   try {
-    const settings = JSON.parse(text);
-    problem = unknownPart(settings);
+    const settings = parseSettings<Settings>(Variables);
+    problem = problemOf?.(settings);
     if (!problem) return settings;
   } catch {
-    problem = 'something other than rules';
+    problem = 'something other than settings';
   }
   const fix = 'Run the release of cdk-scale-in that deployed it, or deploy it again';
-  throw new CliError(`${SETTINGS_VARIABLE} of ${functionName} holds ${problem}`, fix, EXIT.unreadable);
+  throw new CliError(`${SETTINGS_VARIABLE} of ${FunctionName} holds ${problem}`, fix, EXIT.unreadable);
+}
+
+export function deployedRules(configuration: FunctionConfiguration): PolicySettings | undefined {
+  return deployedSettings(configuration, unknownPart);
 }

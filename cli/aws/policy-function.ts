@@ -1,16 +1,10 @@
 import { GetFunctionConfigurationCommand, type FunctionConfiguration, type LambdaClient } from '@aws-sdk/client-lambda';
-import { SETTINGS_VARIABLE } from '../../src/core/names';
 import type { FunctionArn } from './arn';
 import { ifNotFound } from './failure';
 
 /** What Auto Scaling would run: for an alias, Lambda answers with the version that it points to. Undefined if there is none. */
 export function readFunction(lambda: LambdaClient, { base, qualifier }: FunctionArn): Promise<FunctionConfiguration | undefined> {
   return lambda.send(new GetFunctionConfigurationCommand({ FunctionName: base, Qualifier: qualifier })).catch(ifNotFound);
-}
-
-/** Undefined for a user's own handler. The rest of the environment may hold secrets, and is never read. */
-export function settingsText({ Environment }: FunctionConfiguration): string | undefined {
-  return Environment?.Variables?.[SETTINGS_VARIABLE];
 }
 
 export function logGroupOf({ LoggingConfig, FunctionName }: FunctionConfiguration): string {

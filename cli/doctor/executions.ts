@@ -3,7 +3,8 @@ import type { LifecycleHook } from '@aws-sdk/client-auto-scaling';
 import { paginateListExecutions, SFNClient } from '@aws-sdk/client-sfn';
 import { claimedInstances, type Executions } from '../../lambda/hooks/claims';
 import type { DispatchSettings } from '../../src/core/hook-settings';
-import { logGroupOf, readFunction, settingsText } from '../aws/policy-function';
+import { logGroupOf, readFunction } from '../aws/policy-function';
+import { deployedSettings } from '../deployed-settings';
 import { counted } from '../terminal';
 import { fault, type Finding } from './finding';
 import { ownHook } from './hooks';
@@ -13,8 +14,8 @@ import type { Subject } from './subject';
 async function dispatcherOf(hook: LifecycleHook, subject: Subject) {
   for (const fn of (await subject.rules.hearing(hook)).functions) {
     const configuration = await readFunction(subject.lambda, fn);
-    const settings: Partial<DispatchSettings> = JSON.parse((configuration && settingsText(configuration)) ?? '{}');
-    if (settings.hookName === hook.LifecycleHookName) return { stateMachineArn: settings.stateMachineArn, logGroup: logGroupOf(configuration!) };
+    const settings = configuration && deployedSettings<DispatchSettings>(configuration);
+    if (settings?.hookName === hook.LifecycleHookName) return { stateMachineArn: settings!.stateMachineArn, logGroup: logGroupOf(configuration!) };
   }
   return undefined;
 }

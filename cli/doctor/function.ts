@@ -1,8 +1,7 @@
 /** Whether the policy function exists and can run. */
 import { GetFunctionConcurrencyCommand } from '@aws-sdk/client-lambda';
 import { shortName } from '../aws/arn';
-import { settingsText } from '../aws/policy-function';
-import { parseSettings } from '../deployed-settings';
+import { deployedRules } from '../deployed-settings';
 import { fault, warning, type Check } from './finding';
 
 export const checkFunction: Check = async function* (subject) {
@@ -36,8 +35,7 @@ export const checkFunction: Check = async function* (subject) {
     yield (reserved === 0 ? fault : warning)('concurrency', `The function's reserved concurrency is ${reserved}, so ${effect}.`, 'Raise or remove it.', command);
   }
 
-  const text = settingsText(configuration);
-  if (text !== undefined && parseSettings(text, shortName(fn)).dryRun) {
+  if (deployedRules(configuration)?.dryRun) {
     yield warning('dry-run', 'The policy is a dry run: it logs its decision and protects nobody.', 'Remove dryRun to enforce the rules.');
   }
 };

@@ -3,9 +3,9 @@ import { LambdaClient } from '@aws-sdk/client-lambda';
 import { totalAsked } from '../../src/core/request';
 import { shortName } from '../aws/arn';
 import { describeGroup, openGroup, type Group } from '../aws/group';
-import { readFunction, settingsText } from '../aws/policy-function';
+import { readFunction } from '../aws/policy-function';
 import type { Session, SessionOptions } from '../aws/session';
-import { parseSettings } from '../deployed-settings';
+import { deployedRules } from '../deployed-settings';
 import { CliError, EXIT } from '../errors';
 import { counted, printJson, printLines, someOf } from '../terminal';
 import { describeFile } from '../text-file';
@@ -32,12 +32,7 @@ async function readPolicy(session: Session, { name, policies, policyFunction: fn
   if (!fn) throw new CliError(`${name} has no function among its termination policies (${policies.join(', ')})`, 'Try those policies with the simulate command');
   const configuration = await readFunction(session.client(LambdaClient, 'lambda'), fn);
   if (!configuration) throw new CliError(`${fn.arn} does not exist, so nothing is terminated`, 'Run doctor for the way out', EXIT.found);
-  // Lambda answers with an error in place of the variables that it cannot decrypt for the caller.
-  if (configuration.Environment?.Error) {
-    throw new CliError(`Cannot read the rules of ${shortName(fn)} (${configuration.Environment.Error.Message})`, 'Allow kms:Decrypt on its key', EXIT.unreadable);
-  }
-  const text = settingsText(configuration);
-  return { fn, version: configuration.Version, settings: text === undefined ? undefined : parseSettings(text, shortName(fn)) };
+  return { fn, version: configuration.Version, settings: deployedRules(configuration) };
 }
 
 /** Returns the exit status. */

@@ -1,4 +1,4 @@
-import { Duration } from 'aws-cdk-lib';
+import { CfnParameter, Duration } from 'aws-cdk-lib';
 import fc from 'fast-check';
 import { Preference, Protection, Signal, TerminationCause, ZoneBalance } from '../../src';
 import { CAUSES } from '../../src/core/request';
@@ -36,8 +36,8 @@ async function askInTime(policy: ReturnType<typeof deployPolicy>, request: unkno
 }
 
 test.each([
-  ['tags, age and CPU', () => ({
-    protect: [Protection.tagged('keep'), Protection.youngerThan(Duration.minutes(10))],
+  ['a tag that a stack parameter names, age and CPU', ({ stack }: any) => ({
+    protect: [Protection.tagged(new CfnParameter(stack, 'Key', { default: 'keep' }).valueAsString), Protection.youngerThan(Duration.minutes(10))],
     prefer: [Preference.lowest(Signal.cpuUtilization())],
   })],
   ['a limit on CPU for one cause, a numeric tag, strict zones and a budget', () => ({
@@ -47,7 +47,7 @@ test.each([
     maxTerminating: 3,
   })],
 ])('explain and the synthesized function give the same answer, verdicts and facts under %s', async (_, rules) => {
-  const policy = deployPolicy(rules());
+  const policy = deployPolicy(rules);
   const seen = new Set<string>();
   const fleets = fc.array(instance, { minLength: 4, maxLength: 16, size: 'max' });
   const cases = fc.tuple(fleets, fc.constantFrom('SCALE_IN', ...CAUSES), fc.integer({ min: 1, max: 5 }));
