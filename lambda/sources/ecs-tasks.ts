@@ -10,7 +10,9 @@ import type { ReadContext, Reading, Source } from './source';
 
 /** The account's bucket holds 100 reads of hosts and tasks, and is full again five seconds later. Calls come about eleven apart. */
 const REQUESTS_PER_CALL = 90;
-/** Kept from a listing of daemons that cannot end in this call, for the waves that follow. */
+/** Describing more would leave neither time nor requests to count any. Larger fleets take turns. */
+const HOSTS_PER_CALL = 2500;
+/** Kept from a listing that cannot end in this call, so that some hosts are still counted. */
 const RESERVE = 20;
 /** The emptiest hosts are counted one by one while a long listing of daemons runs, or in its place. They are the ones that an answer needs. */
 const EMPTIEST = { beside: 8, instead: 24 };
@@ -18,8 +20,8 @@ const SHORT_LISTING_PAGES = 3;
 /** A listing that ran this long and still did not end would only hold up the next calls too, so it rests. */
 const SLOW_LISTING_MS = 600;
 const REST_MS = 120_000;
-/** Tasks that were replaced are forgotten only by a listing that ends. */
-const MAX_REMEMBERED = 20_000;
+/** Hosts and tasks that are gone are forgotten only by a listing that ends. */
+const MAX_REMEMBERED = 60_000;
 
 class Spent extends Error {}
 
@@ -29,25 +31,35 @@ interface Busy {
   readonly total: number;
 }
 
+interface Memory {
+  readonly hosts: HostMemory;
+  readonly daemons: DaemonMemory;
+  /** When each instance last had its turn. */
+  readonly askedAt: Map<string, number>;
+  slowAt?: number;
+}
+
 /** One cluster, for the length of one call. */
 class Census {
   private left = REQUESTS_PER_CALL;
-  private readonly memory: { hosts: HostMemory; daemons: DaemonMemory; slowAt?: number };
+  private hostsLeft = HOSTS_PER_CALL;
+  private readonly memory: Memory;
   private readonly finder: HostFinder;
   private readonly daemons: Promise<Daemon[]>;
   private listing?: Promise<Map<string | undefined, number>>;
   private isListed = false;
 
   constructor(private readonly arn: string, private readonly context: ReadContext) {
-    this.memory = context.warm.get(`ecs ${arn}`, () => ({ hosts: { instanceOf: new Map() }, daemons: new Map() }));
-    for (const kept of [this.memory.hosts.instanceOf, this.memory.daemons]) if (kept.size > MAX_REMEMBERED) kept.clear();
-    this.finder = new HostFinder(this.cluster(), this.memory.hosts);
+    this.memory = context.warm.get(`ecs ${arn}`, () => ({ hosts: { instanceOf: new Map() }, daemons: new Map(), askedAt: new Map() }));
+    for (const kept of [this.memory.hosts.instanceOf, this.memory.daemons, this.memory.askedAt]) if (kept.size > MAX_REMEMBERED) kept.clear();
+    this.finder = new HostFinder(this.cluster(RESERVE), this.memory.hosts);
     // Reads of services have a bucket of their own.
     this.daemons = new Cluster(arn, context.send).daemons();
   }
 
   public async read({ ids, put, skip }: Reading): Promise<void> {
-    const open = new Set(ids);
+    const open = this.takeTurn(ids);
+    skip(ids.filter((id) => !open.has(id)));
     const give = (id: string, count: number) => void (open.delete(id) && put(id, count));
     let hasFailed = false;
     const note = (error: unknown) => {
@@ -60,7 +72,7 @@ class Census {
     let daemons: Daemon[] | undefined;
     await Promise.all([
       this.daemons.then((found) => void (daemons = found), note),
-      this.finder.find(ids, (id, hosts) => {
+      this.finder.find([...open], (id, hosts) => {
         const total = hosts.reduce((sum, host) => sum + tasksOn(host), 0);
         if (total === 0 || daemons?.length === 0) give(id, total);
         else busy.push({ id, hosts, total });
@@ -69,6 +81,15 @@ class Census {
     if (daemons?.length === 0) busy.forEach(({ id, total }) => give(id, total));
     else if (daemons) await Promise.all(this.leaveOut(daemons, busy.sort((a, b) => a.total - b.total), give).map((work) => work.catch(note)));
     if (!hasFailed) skip([...open]);
+  }
+
+  /** Those that have waited longest, in their given order. */
+  private takeTurn(ids: readonly string[]): Set<string> {
+    const { askedAt } = this.memory;
+    const due = new Set(ids.toSorted((a, b) => (askedAt.get(a) ?? 0) - (askedAt.get(b) ?? 0)).slice(0, this.hostsLeft));
+    this.hostsLeft -= due.size;
+    for (const id of due) askedAt.set(id, this.context.now);
+    return new Set(ids.filter((id) => due.has(id)));
   }
 
   private leaveOut(daemons: Daemon[], busy: Busy[], give: (id: string, count: number) => void): Array<Promise<void>> {

@@ -94,6 +94,14 @@ test('a cluster too large to list in one call is counted over several, with no h
   expect(facts).toEqual({ ...Object.fromEntries(asked.map((id) => [id, counts[id]])), 'i-0f': 0 });
 });
 
+test('on 10,000 hosts with a daemon, calls take turns until the one empty host is counted', async () => {
+  const { ids } = fleetOf(10_000, ['logs'], (n) => Number(n !== 9000));
+  const warm = new Store();
+  let fact;
+  for (let call = 0; call < 8 && fact !== 0; call++, nextCall()) fact = (await readFacts(aws(), SIGNAL, [ids], warm)).facts[ids[9000]];
+  expect(fact).toBe(0);
+});
+
 test('after a listing of daemons has run out of time, the next call counts the emptiest hosts without one', async () => {
   const { ids } = fleetOf(500, ['logs'], (n) => Number(n !== 450));
   aws().fault = ({ input }) => (input.serviceName ? 'hang' : undefined);
@@ -147,7 +155,7 @@ describe('under a policy', () => {
     const environment = policy(prefer).start(aws());
     let answer: string[] = [];
     // A busy machine can cut a call short; the next goes on from there.
-    for (let call = 0; call < 4 && !answer.includes(ids[1777]); call++, nextCall()) {
+    for (let call = 0; call < 10 && !answer.includes(ids[1777]); call++, nextCall()) {
       answer = outcomeOf(await environment.invoke(policyRequest(fleet, 1))).ids;
       expect(aws().calls.filter(({ error }) => error)).toEqual([]);
     }

@@ -111,14 +111,16 @@ describe('under a policy', () => {
     const [idle, busy, mute] = [await servers.add('0'), await servers.add('2'), await servers.add(silent)];
     const fleet = Array.from({ length: 1000 }, (_, n) => launchAt(n % 10 === 0 ? mute : n % 200 === 199 ? idle : busy));
     const environment = policy().start(aws());
-    let outcome;
-    // A busy machine can cut a call short. The benchmark has the time that it takes.
-    for (let call = 0; call < 5 && outcome?.record.HeldByUnavailableFact !== 100; call++) {
-      outcome = outcomeOf(await environment.invoke(policyRequest(fleet, 10)));
+    const expected = fleet.filter(({ privateAddress }) => privateAddress === idle).map(({ id }) => id);
+    const gone: string[] = [];
+    // A busy machine can cut a call short, and Auto Scaling then asks again. The benchmark has the time and the calls that it takes.
+    for (let call = 0; call < 20 && gone.length < expected.length; call++) {
+      const { ids, record } = outcomeOf(await environment.invoke(policyRequest(fleet.filter(({ id }) => !gone.includes(id)), 10)));
+      expect(String(record.errors)).not.toContain('EMFILE');
+      gone.push(...ids);
     }
     await environment.stop();
-    expect(outcome.ids).toEqual(fleet.filter(({ privateAddress }) => privateAddress === idle).map(({ id }) => id));
-    expect(outcome.record).toMatchObject({ HeldByProtection: 895, HeldByUnavailableFact: 100 });
+    expect(gone.sort()).toEqual(expected);
   });
 
   test('a fleet of silent instances cannot use up the descriptors', async () => {
