@@ -8,6 +8,7 @@ const TOPICS: Record<string, () => Promise<{ run(): Promise<Row[]> }>> = {
   policy: () => import('./policy'),
   decision: () => import('./decision'),
   cli: () => import('./cli'),
+  sweep: () => import('./sweep'),
   synth: () => import('./synth'),
   faults: () => import('./faults'),
 };

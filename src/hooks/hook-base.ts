@@ -12,6 +12,7 @@ import type { AlarmOptions, DashboardOptions } from '../monitoring/options';
 import { checkNoCycle } from '../private/cycle';
 import { atSynth, fail } from '../private/errors';
 import { Group } from '../private/group';
+import { acknowledge } from '../private/nag';
 import { checkNetwork, networkDependencies } from '../private/network';
 import { completeCommand } from './complete-command';
 import { checkHookWithoutSteps, checkResult, checkSettings } from './hook-checks';
@@ -120,6 +121,7 @@ export abstract class HookBase extends Construct {
     // A policy of our own, since the group could not wait for one of the user's that refers to it.
     if (!this.completePolicy) {
       this.completePolicy = new iam.Policy(this, 'Complete', { policyName: `${Names.uniqueResourceName(this, { maxLength: 120 })}Complete` });
+      acknowledge(this.completePolicy, 'IAM5', 'The group has no ARN yet and is confined by its tags. Describing instances takes no resource.');
       this.waitFor(iamDependencies(this, this.completePolicy));
     }
     (role as iam.IRole).attachInlinePolicy(this.completePolicy);

@@ -5,6 +5,7 @@ import { Construct } from 'constructs';
 import { SPOT_WARNING, TRANSITIONS, type DispatchSettings, type Transition } from '../core/hook-settings';
 import { BundledFunction, EVERYTHING } from '../private/bundled-function';
 import type { Group } from '../private/group';
+import { acknowledge } from '../private/nag';
 import { addTrigger } from '../private/trigger';
 import type { HookProps } from './hook-props';
 import { loopDefinition } from './state-machine';
@@ -45,6 +46,8 @@ export class HookRunner extends Construct {
       role,
       definitionBody: sfn.DefinitionBody.fromString(stack.toJsonString(loopDefinition(this.advance.fn.functionArn))),
     });
+    acknowledge(machine, 'SF1', 'The function logs each change, and the execution history keeps the rest.');
+    acknowledge(machine, 'SF2', 'A loop around one function has nothing to trace.');
 
     this.dispatch = new BundledFunction(this, 'Dispatch', {
       entry: 'hook-dispatch',
@@ -76,10 +79,11 @@ export class HookRunner extends Construct {
     if (transition === 'terminate') {
       addTrigger(this.dispatch, 'SpotWarnings', { eventPattern: { source: ['aws.ec2'], 'detail-type': [SPOT_WARNING] } });
       // The function's default policy cannot name the machine, which names the function.
-      new iam.Policy(this, 'HearSpotWarnings', {
+      const policy = new iam.Policy(this, 'HearSpotWarnings', {
         roles: [this.advance.role],
         statements: [new iam.PolicyStatement({ actions: ['states:DescribeExecution'], resources: executions })],
       });
+      acknowledge(policy, 'IAM5', 'Executions of this machine, whose names are not known in advance.');
     }
   }
 }
