@@ -1,5 +1,6 @@
-import { Duration, Stack, type StackProps } from 'aws-cdk-lib';
+import { Duration, Stack, Validations, type StackProps } from 'aws-cdk-lib';
 import * as autoscaling from 'aws-cdk-lib/aws-autoscaling';
+import { SnsAction } from 'aws-cdk-lib/aws-cloudwatch-actions';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import * as sns from 'aws-cdk-lib/aws-sns';
@@ -24,6 +25,7 @@ export class BasicStack extends Stack {
         launchTemplate: new ec2.LaunchTemplate(this, 'Worker', {
           machineImage: ec2.MachineImage.latestAmazonLinux2023({ cpuType: ec2.AmazonLinuxCpuType.ARM_64 }),
           securityGroup: new ec2.SecurityGroup(this, 'WorkerAccess', { vpc }),
+          blockDevices: [{ deviceName: '/dev/xvda', volume: ec2.BlockDeviceVolume.ebs(30, { encrypted: true }) }],
           requireImdsv2: true,
         }),
         launchTemplateOverrides: ['m7g.large', 'm6g.large'].map((type) => ({ instanceType: new ec2.InstanceType(type) })),
@@ -31,6 +33,7 @@ export class BasicStack extends Stack {
       },
       notifications: [{ topic: new sns.Topic(this, 'ScalingEvents', { enforceSSL: true }) }],
     });
+    Validations.of(autoScalingGroup).acknowledge({ id: 'AwsSolutions-EC26', reason: 'The volume is encrypted, but cdk-nag does not read a mixed policy.' });
     autoScalingGroup.scaleOnCpuUtilization('Cpu', { targetUtilizationPercent: 60 });
 
     new CustomTerminationPolicy(this, 'Policy', {
@@ -38,6 +41,6 @@ export class BasicStack extends Stack {
       protect: [Protection.tagged('keep'), Protection.youngerThan(Duration.minutes(10))],
       prefer: [Preference.lowest(Signal.cpuUtilization())],
       fallbackPolicies: [autoscaling.TerminationPolicy.OLDEST_INSTANCE],
-    });
+    }).addAlarms({ actions: [new SnsAction(onCall)] });
   }
 }

@@ -1,0 +1,4 @@
+import { App } from 'aws-cdk-lib';
+import { EcsClusterStack } from './stack';
+
+new EcsClusterStack(new App(), 'EcsCluster');

@@ -1,0 +1,4 @@
+import { App } from 'aws-cdk-lib';
+import { SpotBatchStack } from './stack';
+
+new SpotBatchStack(new App(), 'SpotBatch');
