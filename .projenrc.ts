@@ -85,7 +85,7 @@ const project = new awscdk.AwsCdkConstructLibrary({
     'p-limit@^3.1.0',
     'zod',
   ],
-  gitignore: ['/assets/', 'cdk.out/', '/.ci/tools/', '__pycache__/', '.pytest_cache/', '.venv/', '/.jsii.tabl.json*', '/integ/cdk-integ.out.*/'],
+  gitignore: ['/assets/', 'cdk.out/', '/.ci/tools/', '__pycache__/', '.pytest_cache/', '.venv/', '/.jsii.tabl.json*', '/integ/cdk-integ.out.*/', '/integ/*.snapshot/'],
 });
 
 project.npmrc.addConfig('omit-lockfile-registry-resolved', 'true');
@@ -125,7 +125,7 @@ project.testTask.reset();
 project.testTask.spawn(bundle);
 project.testTask.exec('jest --ci --selectProjects node', { receiveArgs: true });
 
-const eslint = project.addTask('eslint', { description: 'Lint all code', exec: 'eslint --max-warnings 0 .' });
+const eslint = project.addTask('eslint', { description: 'Lint all code', exec: 'eslint --max-warnings 0 --ignore-pattern "**/.venv/" --ignore-pattern "integ/*/" .' });
 const typecheck = project.addTask('typecheck', { description: 'Type-check everything but the tests', exec: 'tsc -p tsconfig.check.json' });
 project.postCompileTask.spawn(eslint);
 project.postCompileTask.spawn(typecheck);
