@@ -7,7 +7,10 @@ import { untilIdle, type Row } from './measure';
 const TOPICS: Record<string, () => Promise<{ run(): Promise<Row[]> }>> = {
   policy: () => import('./policy'),
   decision: () => import('./decision'),
+  signals: () => import('./signals'),
+  'lease-client': () => import('./lease-client'),
   cli: () => import('./cli'),
+  simulate: () => import('./simulate'),
   sweep: () => import('./sweep'),
   synth: () => import('./synth'),
   faults: () => import('./faults'),

@@ -3,6 +3,8 @@ import * as autoScaling from '@aws-sdk/client-auto-scaling';
 import * as cloudFormation from '@aws-sdk/client-cloudformation';
 import * as cloudWatch from '@aws-sdk/client-cloudwatch';
 import * as ec2 from '@aws-sdk/client-ec2';
+import * as ecs from '@aws-sdk/client-ecs';
+import * as lambda from '@aws-sdk/client-lambda';
 import { NodeHttpHandler } from '@smithy/node-http-handler';
 import { SignatureV4 } from '@smithy/signature-v4';
 import { Sha256 } from '@smithy/core/checksum';
@@ -10,12 +12,15 @@ import { lightClient } from '../../lambda/aws/light-client';
 import { readGroup } from '../../lambda/policy/group';
 import { isBeingDeleted } from '../../lambda/policy/teardown';
 import { readSignal } from '../../lambda/sources';
+import { Cluster } from '../../lambda/sources/ecs-api';
+import { invokeFunction } from '../../lambda/sources/lambda-api';
 import { Store } from '../../lambda/sources/source';
-import { AwsError, ec2Query, json, query } from '../stand-in/wire';
+import { AwsError, ec2Query, json, query, rest } from '../stand-in/wire';
 
 const credentials = { accessKeyId: 'dummy', secretAccessKey: 'dummy', sessionToken: 'token' };
 const REGIONS = ['us-east-1', 'cn-north-1', 'us-gov-west-1', 'us-iso-east-1', 'us-isob-east-1', 'eu-isoe-west-1', 'us-isof-south-1', 'eusc-de-east-1'];
 const NAME = 'a b+c/\'d\' (é)*';
+const FUNCTION = 'arn:aws:lambda:us-east-1:111122223333:function:own:$LATEST';
 const NOW = 1_800_000_000_000;
 
 const read = (settings) => (send) => new Promise((resolve, failed) => void readSignal(
@@ -61,6 +66,20 @@ const CALLS: any[] = [
     ours: (send) => isBeingDeleted(send, NAME, { tags: new Map([['aws:cloudformation:stack-id', NAME], ['aws:cloudformation:logical-id', 'G']]) } as any),
     Client: cloudFormation.CloudFormationClient,
     command: () => new cloudFormation.DescribeStacksCommand({ StackName: NAME }),
+  },
+  {
+    name: 'ECS',
+    protocol: json,
+    ours: (send) => new Cluster(NAME, send).daemons(),
+    Client: ecs.ECSClient,
+    command: () => new ecs.ListServicesCommand({ cluster: NAME, schedulingStrategy: 'DAEMON', maxResults: 100 }),
+  },
+  {
+    name: 'Lambda',
+    protocol: rest({}),
+    ours: (send) => invokeFunction(send, FUNCTION, { name: NAME }),
+    Client: lambda.LambdaClient,
+    command: () => new lambda.InvokeCommand({ FunctionName: FUNCTION, Payload: JSON.stringify({ name: NAME }) }),
   },
 ];
 
