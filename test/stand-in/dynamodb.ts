@@ -6,7 +6,10 @@ import type { Account } from './account';
 import type { Api } from './server';
 import { AwsError, json } from './wire';
 
-const load = createRequire(__filename);
+const find = createRequire(__filename);
+const modules: Record<string, any> = {};
+/** Under jest, finding a module again costs more than the operation does. */
+const load = (name: string) => modules[name] ??= find(name);
 
 export const KEY_PREFIX = `arn:aws:ec2:${REGION}:${ACCOUNT}:instance/`;
 
