@@ -4,10 +4,9 @@ import * as path from 'node:path';
 import type { Stack } from 'aws-cdk-lib';
 import { Annotations, Match, Template } from 'aws-cdk-lib/assertions';
 import { Code } from 'aws-cdk-lib/aws-lambda';
-import { AwsSolutionsChecks } from 'cdk-nag';
 import { stringify } from 'yaml';
 import { Deployment } from '../support/deployment';
-import { EXAMPLES, exampleStack } from './examples';
+import { EXAMPLES, exampleStack, nagFindings } from './examples';
 import { withoutBundleHashes } from './without-bundle-hashes';
 
 // YAML takes half the lines of Jest's own format.
@@ -52,8 +51,7 @@ describe.each(EXAMPLES)('the %s example', (name) => {
   });
 
   test('has no finding in the AwsSolutions pack of cdk-nag', () => {
-    const { violations } = new AwsSolutionsChecks().validateScope(stack);
-    expect(violations.flatMap(({ ruleName, violatingResources }) => violatingResources.map(({ constructPath }) => `${constructPath}: ${ruleName}`))).toEqual([]);
+    expect(nagFindings(stack)).toEqual([]);
   });
 
   test('gives the same template twice', () => {

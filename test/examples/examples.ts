@@ -1,6 +1,7 @@
 import * as fs from 'node:fs';
 import * as path from 'node:path';
 import { App, type Stack } from 'aws-cdk-lib';
+import { AwsSolutionsChecks } from 'cdk-nag';
 
 export const EXAMPLES_FOLDER = path.join(__dirname, '..', '..', 'examples');
 
@@ -12,4 +13,9 @@ export function exampleStack(name: string): Stack {
   const { context } = require(path.join(EXAMPLES_FOLDER, name, 'cdk.json'));
   const [ExampleStack] = Object.values<any>(require(path.join(EXAMPLES_FOLDER, name, 'stack.ts')));
   return new ExampleStack(new App({ context }), ExampleStack.name.replace(/Stack$/, ''));
+}
+
+export function nagFindings(stack: Stack): string[] {
+  const { violations } = new AwsSolutionsChecks().validateScope(stack);
+  return violations.flatMap(({ ruleName, violatingResources }) => violatingResources.map(({ constructPath }) => `${constructPath}: ${ruleName}`));
 }

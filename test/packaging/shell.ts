@@ -11,7 +11,7 @@ const USER_ENV = {
   ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^npm_(package|lifecycle|config_local_prefix|config_prefix)/.test(name))),
   PATH: process.env.PATH!.split(path.delimiter).filter((folder) => !folder.includes('node_modules')).join(path.delimiter),
   CDK_DISABLE_VERSION_CHECK: 'true',
-  JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION: 'true',
+  JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION: '20',
 };
 
 /** Runs a program to its end. If it fails, the error holds all that it printed. */
