@@ -58,6 +58,7 @@ export async function run(): Promise<Row[]> {
   try {
     rows.push({ work: 'the shipped week: 4 policies, 10,000 jobs', result: measure(folder, week).result });
     tenfold('1,000,000 generated jobs', largeWeek(1_000_000), quick('a week, 4 policies, 100,000 generated jobs', largeWeek(100_000)));
+    quick('the same week, leases alone', { ...largeWeek(100_000), policies: week.policies.slice(-1) });
     const base = quick('a week, 4 policies, 100,000 jobs from a trace', traced(100_000));
     tenfold('1,000,000 jobs from a trace', traced(1_000_000), base);
     quick('a week in which every scale-in is refused, 100,000 jobs', {

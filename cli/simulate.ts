@@ -2,7 +2,6 @@ import { access, constants, stat, writeFile } from 'node:fs/promises';
 import * as path from 'node:path';
 import { getSystemErrorMap } from 'node:util';
 import { CliError } from './errors';
-import { simulate, type Outcome } from './simulator/model/outcome';
 import { Progress } from './simulator/progress';
 import { htmlReport } from './simulator/report/html';
 import { summaryPlot } from './simulator/report/plot';
@@ -34,10 +33,8 @@ export async function runSimulate(file: string, { json, html, plot }: SimulateOp
   if (plot) await checkOutput('--plot', plot, /\.svg$/i, '.svg');
   const progress = new Progress();
   const scenario = await loadScenario(file);
-  const outcomes: Outcome[] = [];
-  for (const [n, contender] of scenario.contenders.entries()) {
-    outcomes.push(await simulate(scenario, contender, { onProgress: (done) => progress.show((n + done) / scenario.contenders.length, contender.name) }));
-  }
+  const { simulateAll } = await import('./simulator/threads');
+  const outcomes = await simulateAll(scenario, (done) => progress.show(done));
   progress.end();
 
   const comparison = comparisonOf(scenario, outcomes);

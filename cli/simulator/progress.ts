@@ -1,5 +1,3 @@
-import { safe } from '../terminal';
-
 const QUIET_FOR_MS = 1000;
 
 /** Tells how far a long run is. A terminal gets one line that is rewritten, and a log gets a line now and then. */
@@ -7,16 +5,15 @@ export class Progress {
   private nextAt: number;
   private shown = false;
 
-  constructor(private readonly stream: Pick<NodeJS.WriteStream, 'isTTY' | 'columns' | 'write'> = process.stderr, private readonly now = () => performance.now()) {
+  constructor(private readonly stream: Pick<NodeJS.WriteStream, 'isTTY' | 'write'> = process.stderr, private readonly now = () => performance.now()) {
     this.nextAt = now() + (stream.isTTY ? QUIET_FOR_MS : 5 * QUIET_FOR_MS);
   }
 
-  public show(done: number, name: string): void {
+  public show(done: number): void {
     if (this.now() < this.nextAt) return;
-    const { isTTY, columns } = this.stream;
-    const line = `Simulating: ${Math.floor(done * 100)}%, ${safe(name)}`;
-    // A line that wraps cannot be rewritten, and some characters take two columns.
-    this.stream.write(isTTY ? `\r${[...line].slice(0, Math.max(16, (columns || 80) / 2)).join('')}\x1b[K` : `${line}\n`);
+    const { isTTY } = this.stream;
+    const line = `Simulating: ${Math.floor(done * 100)}%`;
+    this.stream.write(isTTY ? `\r${line}` : `${line}\n`);
     this.nextAt = this.now() + (isTTY ? 100 : 5000);
     this.shown = true;
   }

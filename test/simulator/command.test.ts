@@ -109,8 +109,8 @@ test.each([
 describe('progress', () => {
   function written(isTTY: boolean, times: number[]) {
     let [now, text] = [0, ''];
-    const progress = new Progress({ isTTY, columns: 80, write: (chunk) => Boolean(text += chunk) }, () => now);
-    for (now of times) progress.show(now / 20_000, 'Le\u001bases');
+    const progress = new Progress({ isTTY, write: (chunk) => Boolean(text += chunk) }, () => now);
+    for (now of times) progress.show(now / 20_000);
     progress.end();
     return text;
   }
@@ -120,10 +120,10 @@ describe('progress', () => {
   });
 
   test('is one line on a terminal, and is gone at the end', () => {
-    expect(written(true, [1000, 1050, 2000])).toBe('\rSimulating: 5%, Le\\u001bases\x1b[K\rSimulating: 10%, Le\\u001bases\x1b[K\r\x1b[K');
+    expect(written(true, [1000, 1050, 2000])).toBe('\rSimulating: 5%\rSimulating: 10%\r\x1b[K');
   });
 
   test('is a plain line every five seconds in a log', () => {
-    expect(written(false, [5000, 6000, 10_000])).toBe('Simulating: 25%, Le\\u001bases\nSimulating: 50%, Le\\u001bases\n');
+    expect(written(false, [5000, 6000, 10_000])).toBe('Simulating: 25%\nSimulating: 50%\n');
   });
 });
