@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Duration, Names, RemovalPolicy, Stack, Token } from 'aws-cdk-lib';
+import type { Alarm } from 'aws-cdk-lib/aws-cloudwatch';
 import * as dynamodb from 'aws-cdk-lib/aws-dynamodb';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
@@ -8,6 +9,8 @@ import { ITEM } from '../core/lease-item';
 import type { LeasesSettings } from '../core/signal-settings';
 import { DrainHook } from '../hooks/drain-hook';
 import { HookStep } from '../hooks/hook-step';
+import { createAlarms } from '../monitoring/alarms';
+import type { AlarmOptions } from '../monitoring/options';
 import { atSynth, fail, warn } from '../private/errors';
 import { Group } from '../private/group';
 import type { SignalHost } from '../private/signal-host';
@@ -75,6 +78,13 @@ export class WorkLeases extends Construct {
     // An instance that lost its grant before its drain ended could not renew, and would be taken for crashed.
     group.dependOn(keeper, this.clientPolicy);
     if (installClient) addToUserData(this, group, this.installCommands());
+  }
+
+  /** Adds the drain hook's alarms, and one for the function that lifts cordons. */
+  public addAlarms(options: AlarmOptions = {}): Alarm[] {
+    const meaning = 'cordons are not lifted, so an instance that returns to service refuses work.';
+    const keeperErrors = { name: 'KeeperErrors', meaning, metric: this.keeperFunction.metricErrors(), times: 2, within: 3 };
+    return [...createAlarms(this, this.group.name, [keeperErrors], options), ...this.drainHook.addAlarms(options)];
   }
 
   /** Shell lines that install the client as `/usr/local/bin/scale-in-lease`, for an image build or for user data. They name this table, and need root. */

@@ -4,7 +4,7 @@ import { Duration } from 'aws-cdk-lib';
 import { SnsAction } from 'aws-cdk-lib/aws-cloudwatch-actions';
 import * as lambda from 'aws-cdk-lib/aws-lambda';
 import { Topic } from 'aws-cdk-lib/aws-sns';
-import { CustomTerminationPolicy, DrainHook, HookStep, LaunchHook, Protection, Signal } from '../../src';
+import { CustomTerminationPolicy, DrainHook, HookStep, LaunchHook, Protection, Signal, WorkLeases } from '../../src';
 import { lengthOf, useHooks } from '../hooks/harness';
 import { GROUP } from '../stand-in/account';
 import { policyRequest } from '../stand-in/request';
@@ -103,8 +103,13 @@ test('every field that a saved query names is in the logs', async () => {
 test('every alarm acts and links to its own entry in the runbook, which has no other', () => {
   const runbook = fs.readFileSync(path.join(__dirname, '../../docs/runbook.md'), 'utf8');
   const entries = [...runbook.matchAll(/^### (\w+)$/gm)].map(([, name]) => name.toLowerCase());
-  expect(new Set(alarms.map(({ AlarmDescription }) => AlarmDescription.split('runbook.md#')[1]))).toEqual(new Set(entries));
-  expect(alarms.filter(({ AlarmActions }) => AlarmActions?.length !== 1)).toEqual([]);
+  const fleet = stackWithGroup();
+  new WorkLeases(fleet.stack, 'Leases', { autoScalingGroup: fleet.autoScalingGroup }).addAlarms({ actions: [new SnsAction(new Topic(fleet.stack, 'OnCall'))] });
+  const leased = Deployment.of(fleet.stack);
+  const all = [...alarms, ...leased.ids(ALARM).map((id) => leased.properties(id))];
+
+  expect(new Set(all.map(({ AlarmDescription }) => AlarmDescription.split('runbook.md#')[1]))).toEqual(new Set(entries));
+  expect(all.filter(({ AlarmActions }) => AlarmActions?.length !== 1)).toEqual([]);
 });
 
 test('alarms and dashboards refer to the group, and the group does not wait for them', () => {
