@@ -63,10 +63,11 @@ async function largest(aws: StandIn): Promise<Row[]> {
   aws.latency = 100;
   await untilIdle();
   let memory = 0;
+  let inexact = 0;
   const [ours, plain] = await medians(3, async () => {
     aws.calls = [];
     const { ids, ms, peakMemory } = await policy.ask(aws, request);
-    expectExact(ids, best(10));
+    inexact += Number(String(ids) !== String(best(10)));
     memory = Math.max(memory, peakMemory / 2 ** 20);
     return ms;
   }, async () => (await invokeCold(PLAIN, aws.env, request)).ms);
@@ -76,19 +77,19 @@ async function largest(aws: StandIn): Promise<Row[]> {
   const calls = [];
   for (let call = 0; call < 3; call++) calls.push(outcomeOf(await fn.invoke(request, { clockOffset: call * 11_000 })));
   await fn.stop();
-  calls.forEach(({ ids }) => expectExact(ids, best(10)));
+  const exactCalls = calls.filter(({ ids }) => String(ids) === String(best(10))).length;
   const logKb = Math.max(...calls.map(({ logs }) => Buffer.byteLength(logs.join('\n')) / 1024));
 
   return [{
     work: 'Cold, 30,000 candidates, a tenth held, 100 ms a call',
-    result: `exact, ${versus(ours, plain)}, ${memory.toFixed(0)} MB`,
+    result: `${inexact ? `${inexact} NOT exact` : 'exact'}, ${versus(ours, plain)}, ${memory.toFixed(0)} MB`,
     goal: '8x, 400 MB',
-    met: plain / ours >= 8 && memory < 400,
+    met: inexact === 0 && plain / ours >= 8 && memory < 400,
   }, {
     work: 'Three such calls in a row',
-    result: `${calls.map(({ ms }) => ms.toFixed(0)).join(', ')} ms, ${metrics.bought} metrics bought, ${logKb.toFixed(0)} KB of log`,
+    result: `${exactCalls} exact, ${calls.map(({ ms }) => ms.toFixed(0)).join(', ')} ms, ${metrics.bought} metrics bought, ${logKb.toFixed(0)} KB of log`,
     goal: 'none twice, 64 KB',
-    met: metrics.bought <= LARGEST && logKb < 64,
+    met: exactCalls === 3 && metrics.bought <= LARGEST && logKb < 64,
   }];
 }
 

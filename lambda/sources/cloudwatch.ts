@@ -69,8 +69,14 @@ export const read: Source<MetricSettings> = async (settings, { ids, protects, pu
     if (kept) put(id, kept[0]);
     else toBuy.push(id);
   }
-  await Promise.all(chunks(toBuy, METRICS_PER_REQUEST).map((batch) => buy(settings, batch, context, (id, fact) => {
-    bought.set(id, [fact, now]);
-    put(id, fact);
-  }).catch(context.failed)));
+  const purchases: Array<Promise<void>> = [];
+  for (const batch of chunks(toBuy, METRICS_PER_REQUEST)) {
+    // Lets the last request leave, so that it travels while this one is written and signed.
+    if (purchases.length > 0) await new Promise(setImmediate);
+    purchases.push(buy(settings, batch, context, (id, fact) => {
+      bought.set(id, [fact, now]);
+      put(id, fact);
+    }).catch(context.failed));
+  }
+  await Promise.all(purchases);
 };

@@ -75,7 +75,7 @@ export function decide(situation: Situation): Decision {
     const { id, zone, market, type } = candidate;
     let hold = holdOf(id);
     if (market === UNKNOWN_MARKET && hold?.verdict !== 'protected') hold = spot?.has(id) ? NO_MARKET : NOT_EXAMINED;
-    const entry = { id, zone, market, type, offered: isOffered, hold, rank: rankOf(id), weight: weightOf?.(candidate) ?? 1 };
+    const entry = { id, zone, market, type, offered: isOffered, hold, rank: rankOf(id), weight: weightOf?.(candidate) ?? 1, place: -1 };
     entries.push(entry);
     pools.of(candidate).add(entry);
   };
@@ -117,7 +117,7 @@ export function decide(situation: Situation): Decision {
       (pool) => (donors.has(pool) ? pool.unread : pool.contenders(breaksTies ? byPreferenceThenId : byPreference)),
     ))),
     verdicts: () => {
-      const places = new Map(wanted.map((entry, place) => [entry, place]));
+      wanted.forEach((entry, place) => (entry.place = place));
       const reasons = {
         chosen: settings.prefer.length > 0 ? 'best-ranked of those that may go' : 'nothing protects it',
         tied: 'tied for best; the fallback policies choose',
@@ -125,9 +125,8 @@ export function decide(situation: Situation): Decision {
         'over-budget': situation.members ? `maxTerminating ${settings.maxTerminating} is used up` : 'maxTerminating: the group could not be read',
       };
       return entries.map((entry) => {
-        const { id, zone, market, type, hold } = entry;
-        const place = places.get(entry);
-        const outcome = place === undefined ? 'not-needed' : place >= chosen.length ? 'over-budget' : tied ? 'tied' : 'chosen';
+        const { id, zone, market, type, hold, place } = entry;
+        const outcome = place < 0 ? 'not-needed' : place >= chosen.length ? 'over-budget' : tied ? 'tied' : 'chosen';
         return { id, zone, market, type, offered: entry.offered, verdict: hold?.verdict ?? outcome, reason: hold?.reason ?? reasons[outcome] };
       });
     },

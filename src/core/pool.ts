@@ -6,6 +6,8 @@ export interface Entry extends Candidate, Ranked {
   readonly offered: boolean;
   readonly weight: number;
   readonly hold: Hold | undefined;
+  /** Where it stands among those that the rules want; -1 for the rest. */
+  place: number;
 }
 
 const weightOf = (entries: readonly Entry[]) => entries.reduce((sum, entry) => sum + entry.weight, 0);
