@@ -9,7 +9,7 @@ import { heartbeatTimeout, MAX_HEARTBEAT_TIMEOUT, type HookMetadata, type HookPl
 import type { StepSettings } from '../core/step-settings';
 import { HookMonitor } from '../monitoring/hook-monitor';
 import type { AlarmOptions, DashboardOptions } from '../monitoring/options';
-import { checkNoCycle } from '../private/cycle';
+import { checkNoCycle, holdsUsersValues } from '../private/cycle';
 import { atSynth, fail } from '../private/errors';
 import { Group } from '../private/group';
 import { acknowledge } from '../private/nag';
@@ -73,7 +73,7 @@ export abstract class HookBase extends Construct {
       notificationTargetArn: notification?.targetArn,
       roleArn: notification?.role.roleArn,
     };
-    if (group.resource) addInlineHook(this, group.resource, specification);
+    if (group.resource) addInlineHook(this, group, specification);
     else this.separateHook = new CfnLifecycleHook(this, 'Resource', { ...specification, autoScalingGroupName: group.name });
     // Auto Scaling sends a test message when the hook is made, so the role needs its policy by then.
     if (notification) this.waitFor(iamDependencies(this, notification.role));
@@ -192,7 +192,7 @@ export abstract class HookBase extends Construct {
     const runner = new HookRunner(this, 'Runner', { group, hookName, transition, logGroup, vpc, vpcSubnets, securityGroups });
     checkNetwork({ scope: this, group, handler: runner.advance }, skipNetworkCheck);
     // A step's text or a log group may hold the group's name.
-    checkNoCycle(this, group, runner.advance.fn.node.defaultChild as CfnResource);
+    checkNoCycle(this, group, runner.advance.fn.node.defaultChild as CfnResource, () => Boolean(logGroup || vpc) || holdsUsersValues(this.steps));
     this.waitFor(runner);
     return runner;
   }

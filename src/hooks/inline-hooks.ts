@@ -2,14 +2,16 @@
 import { Lazy, Stack, Token } from 'aws-cdk-lib';
 import type { CfnAutoScalingGroup } from 'aws-cdk-lib/aws-autoscaling';
 import type { Construct } from 'constructs';
-import { render, type Rendered } from '../private/cfn';
+import type { Rendered } from '../private/cfn';
 import { atSynth } from '../private/errors';
+import type { Group } from '../private/group';
 
 type Specification = CfnAutoScalingGroup.LifecycleHookSpecificationProperty;
 
 const MAX_HOOKS = 50;
 
-export function addInlineHook(hook: Construct, group: CfnAutoScalingGroup, specification: Specification): void {
+export function addInlineHook(hook: Construct, owner: Group, specification: Specification): void {
+  const group = owner.resource!;
   const stack = Stack.of(hook);
   const existing = group.lifecycleHookSpecificationList ?? [];
   group.lifecycleHookSpecificationList = Array.isArray(existing) && !Token.isUnresolved(existing)
@@ -20,7 +22,7 @@ export function addInlineHook(hook: Construct, group: CfnAutoScalingGroup, speci
           return Array.isArray(list) ? [...list, specification] : appendInTemplate(list, templateForm(specification));
         },
       });
-  atSynth(hook, () => checkInlineHooks(render(group).Properties.LifecycleHookSpecificationList, stack.resolve(specification.lifecycleHookName), group));
+  atSynth(hook, () => checkInlineHooks(owner.rendered().Properties.LifecycleHookSpecificationList, stack.resolve(specification.lifecycleHookName), group));
 }
 
 /** Every hook that the rendered group may have, under any condition. */

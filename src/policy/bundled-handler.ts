@@ -4,6 +4,7 @@ import type { Construct } from 'constructs';
 import { CALLER_TIMEOUT_MS } from '../core/names';
 import type { PolicySettings } from '../core/policy-settings';
 import { BundledFunction, EVERYTHING } from '../private/bundled-function';
+import { render } from '../private/cfn';
 import { checkInteger, fail, warn } from '../private/errors';
 import type { Group } from '../private/group';
 import { checkNetwork } from '../private/network';
@@ -13,7 +14,7 @@ import { Preference } from './preference';
 import { ZoneBalance, type CustomTerminationPolicyProps } from './props';
 import { publish } from './publish';
 import { RuleHost } from './rule-host';
-import { weightsOf } from './weights';
+import { weightsIn } from './weights';
 
 const FULL_VCPU_MB = 1769;
 const SLOW_BELOW_MB = 512;
@@ -44,7 +45,7 @@ function allowGroupReads({ host }: RuleHost, settings: PolicySettings): void {
     handler.allow(['autoscaling:DescribeAutoScalingGroups'], EVERYTHING);
     handler.allow(['cloudformation:DescribeStacks', 'cloudformation:DescribeStackResource'], { resources: [stacks] });
   } else {
-    handler.allowIf(() => weightsOf(group) === 'live', ['autoscaling:DescribeAutoScalingGroups'], EVERYTHING);
+    handler.allowIf(() => !group.resource || weightsIn(render(group.resource)) === 'live', ['autoscaling:DescribeAutoScalingGroups'], EVERYTHING);
   }
   if (hasBudget) handler.allow(['autoscaling:DescribeWarmPool'], EVERYTHING);
   // The group does not tell the purchase option of members that were not offered.
@@ -83,7 +84,7 @@ export function bundledHandler(scope: Construct, group: Group, props: CustomTerm
   };
   allowGroupReads(rules, settings);
   checkNetwork(rules.host, props.skipNetworkCheck);
-  handler.configure({ ...settings, weights: Lazy.any({ produce: () => weightsOf(group) }) });
+  handler.configure({ ...settings, weights: Lazy.any({ produce: () => (group.resource ? weightsIn(group.declared()) : 'live') }) });
   const version: lambda.IVersion = publish(scope, handler.fn, settings);
   return { handler, settings, version };
 }

@@ -5,7 +5,7 @@ import type * as logs from 'aws-cdk-lib/aws-logs';
 import { Construct } from 'constructs';
 import type { DashboardOptions, PolicyAlarmOptions } from '../monitoring/options';
 import { PolicyMonitor } from '../monitoring/policy-monitor';
-import { checkNoCycle } from '../private/cycle';
+import { checkNoCycle, holdsUsersValues } from '../private/cycle';
 import { checkInteger, fail } from '../private/errors';
 import { Group } from '../private/group';
 import { networkDependencies } from '../private/network';
@@ -58,9 +58,7 @@ export class CustomTerminationPolicy extends Construct {
     attach(this, group, this.policyArn, props.fallbackPolicies);
     group.dependOn(permission);
     if (props.vpc) group.dependOn(networkDependencies(this));
-    if (!bundled || Token.isUnresolved(JSON.stringify(bundled.settings.signals.filter(({ kind }) => kind !== 'leases')))) {
-      checkNoCycle(this, group, permission);
-    }
+    checkNoCycle(this, group, permission, () => !bundled || Boolean(props.logGroup || props.vpc) || holdsUsersValues(bundled.settings.signals));
   }
 
   /**

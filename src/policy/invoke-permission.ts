@@ -1,7 +1,7 @@
 import { Lazy, Stack, Token } from 'aws-cdk-lib';
 import { CfnPermission } from 'aws-cdk-lib/aws-lambda';
 import type { Construct } from 'constructs';
-import type { Rendered } from '../private/cfn';
+import { render, type Rendered } from '../private/cfn';
 import { atSynth, fail } from '../private/errors';
 import type { Group } from '../private/group';
 import { defaultServiceLinkedRoleArn, ensureServiceLinkedRole } from '../private/provider';
@@ -41,7 +41,9 @@ export function invokePermission(scope: Construct, group: Group, policyArn: stri
   const isLocal = group.resource?.stack === stack;
   const named = given ?? group.resource?.serviceLinkedRoleArn;
   const defaultRole = defaultServiceLinkedRoleArn(scope);
-  const groupsRole = () => Token.asString(Lazy.uncachedAny({ produce: () => orElse(group.rendered().Properties.ServiceLinkedRoleARN, defaultRole) }));
+  const groupsRole = () => Token.asString(Lazy.uncachedAny({
+    produce: () => orElse(group.declared().Properties.ServiceLinkedRoleARN && render(group.resource!).Properties.ServiceLinkedRoleARN, defaultRole),
+  }));
   const permission = new CfnPermission(scope, 'Permission', {
     action: 'lambda:InvokeFunction',
     functionName: policyArn,

@@ -1,15 +1,12 @@
 import type { PolicySettings } from '../core/policy-settings';
 import type { Rendered } from '../private/cfn';
-import type { Group } from '../private/group';
 
 /**
- * The weights that the group declares. Call it at synthesis.
+ * The weights that a group's entry in the template declares.
  *
  * @internal
  */
-export function weightsOf(group: Group): PolicySettings['weights'] {
-  if (!group.resource) return 'live';
-  const { MixedInstancesPolicy: mixed, DesiredCapacityType: unit = 'units' } = group.rendered().Properties;
+export function weightsIn({ Properties: { MixedInstancesPolicy: mixed, DesiredCapacityType: unit = 'units' } }: Rendered): PolicySettings['weights'] {
   if (unit !== 'units') return 'live';
   if (!JSON.stringify(mixed ?? {}).includes('"WeightedCapacity"')) return undefined;
 

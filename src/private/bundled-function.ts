@@ -44,6 +44,7 @@ export class BundledFunction extends Construct {
   public readonly logGroup: logs.ILogGroup;
   /** IAM prefixes of the services that the handler's own code calls. */
   public readonly services = new Set<string>();
+  private readonly statements = new Map<string, iam.PolicyStatement>();
   private readonly texts: string[] = [];
 
   constructor(scope: Construct, id: string, public readonly props: BundledFunctionProps) {
@@ -105,7 +106,12 @@ export class BundledFunction extends Construct {
     return Object.fromEntries(Object.entries(value).map(([name, field]) => [name, this.withTextsApart(field)]));
   }
 
+  /** One statement for each scope keeps the policy short. */
   private grant(actions: string[], scope: IamScope): void {
-    this.role.addToPrincipalPolicy(new iam.PolicyStatement({ actions, ...scope }));
+    const key = JSON.stringify(scope);
+    const statement = this.statements.get(key);
+    if (statement) return statement.addActions(...actions);
+    this.statements.set(key, new iam.PolicyStatement({ actions, ...scope }));
+    this.role.addToPrincipalPolicy(this.statements.get(key)!);
   }
 }

@@ -12,6 +12,10 @@ export interface IamScope {
   readonly conditions?: Record<string, Record<string, string>>;
 }
 
+// Rendering a group that waits for dozens of resources is slow, and each construct on it looks several times.
+const DECLARED = new WeakMap<object, Rendered>();
+const FINAL = new WeakMap<object, Rendered>();
+
 /**
  * The user's group, whether L2, L1, included or imported.
  *
@@ -66,9 +70,14 @@ export class Group {
     }
   }
 
-  /** The group's entry in the template, overrides included; empty if it is imported. Call it at synthesis. */
+  /** The group's entry in the template, overrides included; empty if it is imported. Call it in `atSynth`. */
   public rendered(): Rendered {
-    return this.resource ? render(this.resource) : { Properties: {} };
+    return this.renderOnce(FINAL);
+  }
+
+  /** The same, for a lazy value. That is made before references to other stacks have become imports, so it must not copy one. */
+  public declared(): Rendered {
+    return this.renderOnce(DECLARED);
   }
 
   public requireSameStack(): void {
@@ -106,6 +115,12 @@ export class Group {
   public get identifyingTags(): Record<string, string> {
     if (!this.resource) return { 'aws:autoscaling:groupName': this.name };
     return { 'aws:cloudformation:stack-id': Aws.STACK_ID, 'aws:cloudformation:logical-id': Token.asString(this.resource.logicalId) };
+  }
+
+  private renderOnce(renderings: WeakMap<object, Rendered>): Rendered {
+    if (!this.resource) return { Properties: {} };
+    if (!renderings.has(this.resource)) renderings.set(this.resource, render(this.resource));
+    return renderings.get(this.resource);
   }
 
   private tagConditions(service: string): IamScope['conditions'] {

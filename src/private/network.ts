@@ -15,6 +15,7 @@ const WAYS_OUT = new Set([ROUTE, ENDPOINT, 'AWS::EC2::SubnetRouteTableAssociatio
 const ENDPOINT_NAMES: Record<string, string> = { cloudwatch: 'monitoring' };
 
 const found = new WeakMap<IConstruct, CfnResource[]>();
+const awaitable = new WeakMap<Stack, CfnResource[]>();
 
 /** One walk of the tree serves every construct in it. */
 function waysOutIn(scope: IConstruct): CfnResource[] {
@@ -34,7 +35,10 @@ export function networkDependencies(scope: IConstruct): IDependable {
   const dependable = {};
   Dependable.implement(dependable, {
     get dependencyRoots() {
-      return waysOutIn(stack).filter((resource) => resource.stack === stack && !resource.cfnOptions.condition && !chainToGroup(resource));
+      if (!awaitable.has(stack)) {
+        awaitable.set(stack, waysOutIn(stack).filter((resource) => resource.stack === stack && !resource.cfnOptions.condition && !chainToGroup(resource)));
+      }
+      return awaitable.get(stack)!;
     },
   });
   return dependable;
