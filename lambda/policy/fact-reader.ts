@@ -1,7 +1,13 @@
 import { describeSignal, type Fact, type SignalSettings } from '../../src/core/signal-settings';
 import type { ReadContext, Source } from '../sources/source';
 
-/** The facts of one signal in one call. Each id is asked for once, and a source that fails spoils only its own facts. */
+interface ReadOptions {
+  /** False leaves the source's reserve for protections unspent. */
+  readonly protects?: boolean;
+  onFact?(id: string, fact: Fact): void;
+}
+
+/** The facts of one signal in one call. Each id is read once, and a source that fails spoils only its own facts. */
 export class FactReader {
   public readonly facts = new Map<string, Fact>();
   private readonly asked = new Set<string>();
@@ -14,7 +20,7 @@ export class FactReader {
     private readonly context: ReadContext,
   ) {}
 
-  public async read(wanted: readonly string[], onFact?: (id: string, fact: Fact) => void): Promise<void> {
+  public async read(wanted: readonly string[], { protects = this.protects, onFact }: ReadOptions = {}): Promise<void> {
     const ids = wanted.filter((id) => !this.asked.has(id));
     if (ids.length === 0) return;
     for (const id of ids) {
@@ -24,13 +30,13 @@ export class FactReader {
     const failed = (error: unknown) => this.context.failed(`${describeSignal(this.signal)}: ${error}`);
     await this.source(this.signal, {
       ids,
-      protects: this.protects,
+      protects,
       put: (id, fact) => {
         if (!this.awaited.delete(id)) return;
         this.facts.set(id, fact);
         onFact?.(id, fact);
       },
-      skip: (skipped) => skipped.forEach((id) => this.awaited.delete(id)),
+      skip: (skipped) => skipped.forEach((id) => this.awaited.delete(id) && this.asked.delete(id)),
     }, { ...this.context, failed }).catch(failed);
     this.giveUp(ids);
   }

@@ -2,7 +2,7 @@ import { decide, type Decision } from '../../src/core/decide';
 import { mayReachMembers } from '../../src/core/members';
 import type { PolicySettings } from '../../src/core/policy-settings';
 import { activeProtections, protectionCheck, signalsOf } from '../../src/core/protections';
-import { totalAsked, type Request } from '../../src/core/request';
+import { idsByRelevance, totalAsked, type Request } from '../../src/core/request';
 import type { SignalSettings } from '../../src/core/signal-settings';
 import type { Situation } from '../../src/core/situation';
 import { lightClient, type AwsConfig } from '../aws/light-client';
@@ -95,7 +95,7 @@ class Investigation {
 
   public async run(): Promise<Findings> {
     const { settings, request, time } = this;
-    const ids = request.candidates.map(({ id }) => id);
+    const ids = idsByRelevance(request);
     const mayHold = this.isProtecting || settings.maxTerminating !== undefined;
     // A window that holds everyone needs no facts, and metrics cost money.
     const isShut = activeProtections(settings, request.cause, this.context.now).some((rule) => 'window' in rule && !rule.maxAge);
@@ -169,11 +169,11 @@ class Investigation {
   private async readRanks(reader: FactReader, ids: readonly string[]): Promise<void> {
     const { signal, protects, facts } = reader;
     if (ids.length <= SMALL_FLEET || signal.kind === 'metric') return reader.read(ids);
-    if (protects) return reader.read(this.heldBefore.stalestFirst(ids));
+    if (protects) return reader.read(this.heldBefore.stalestFirst(ids), { protects: false });
 
     const recent = new Recollection<number | 'missing'>(this.context.warm, `ranks ${JSON.stringify(signal)}`, this.context.now);
     recent.forEach((id, fact, secondsAgo) => facts.set(id, signal.kind === 'age' && fact !== 'missing' ? fact + secondsAgo : fact));
-    await reader.read(recent.stalestFirst(ids), (id, fact) => fact !== 'unavailable' && recent.set(id, fact));
+    await reader.read(recent.stalestFirst(ids), { onFact: (id, fact) => fact !== 'unavailable' && recent.set(id, fact) });
   }
 
   private async checkTeardown(): Promise<void> {

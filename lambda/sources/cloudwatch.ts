@@ -21,11 +21,21 @@ const PERIODS = 3;
 /** A value that protects is bought again this soon, since a new datapoint can arrive at any point of a long period. */
 const PROTECTING_MAX_AGE_SECONDS = 60;
 
+/**
+ * CloudWatch counts periods from the start, which it rounds down to the minute, so an unrounded end leaves a sliver as the newest datapoint.
+ * A total needs its whole period. Any other statistic of a long period takes in the current minute, in which a job may just have begun.
+ */
+function endOfNewestPeriod({ period, statistic }: MetricSettings, now: number): number {
+  const step = Math.min(period, 60);
+  const isTotal = /^(Sum|SampleCount|t[cs])/i.test(statistic);
+  return (period > 60 && !isTotal ? Math.ceil : Math.floor)(now / 1000 / step) * step;
+}
+
 async function buy(settings: MetricSettings, ids: readonly string[], context: ReadContext, put: (id: string, fact: Fact) => void): Promise<void> {
   const { namespace, name, statistic, period, instanceDimension, groupDimension, dimensions, ifMissing } = settings;
   const fixed = Object.entries({ ...dimensions, ...(groupDimension && { [groupDimension]: context.groupName }) })
     .map(([Name, Value]) => ({ Name, Value }));
-  const EndTime = Math.ceil(context.now / 1000);
+  const EndTime = endOfNewestPeriod(settings, context.now);
   const request = {
     MetricDataQueries: ids.map((Value, n) => ({
       Id: `m${n}`,

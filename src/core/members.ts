@@ -16,8 +16,10 @@ export function mayMove({ settings, request }: Pick<Situation, 'settings' | 'req
   return !settings.strictZones && request.cause !== 'REBALANCE';
 }
 
+/** Where no rule protects, a short offer is Auto Scaling's own to make up. */
 export function mayReachMembers(situation: Pick<Situation, 'settings' | 'request'>): boolean {
-  return mayMove(situation) && situation.request.cause === 'SCALE_IN' && !situation.request.hasMore;
+  const { settings, request } = situation;
+  return mayMove(situation) && request.cause === 'SCALE_IN' && !request.hasMore && settings.protect.length > 0;
 }
 
 /** Members that were not offered and may stand in for those that were. */

@@ -74,3 +74,15 @@ export function parseRequest(event: unknown): Request {
 export function totalAsked(request: Request): number {
   return request.asked.reduce((sum, ask) => sum + ask.capacity, 0);
 }
+
+/** Those of the pools that were asked first, then those that could stand in for them, then the rest. */
+export function idsByRelevance({ asked, candidates }: Request): string[] {
+  const zonesByMarket = new Map<string, Set<string>>();
+  for (const { market, zone, capacity } of asked) if (capacity > 0) zonesByMarket.set(market, (zonesByMarket.get(market) ?? new Set<string>()).add(zone));
+  const [home, standIns, rest]: string[][] = [[], [], []];
+  for (const { id, market, zone } of candidates) {
+    const zones = zonesByMarket.get(market);
+    (zones?.has(zone) ? home : zones ? standIns : rest).push(id);
+  }
+  return home.concat(standIns, rest);
+}

@@ -183,7 +183,7 @@ export abstract class HookBase extends Construct {
 
   private monitor(): HookMonitor {
     const runner = this._runner ?? fail(this, 'metrics, alarms and dashboards come from running steps, and this hook has none yet. Add a step first.');
-    return new HookMonitor(this, runner, { groupName: this._group.name, hookName: this.lifecycleHookName, transition: this.transition });
+    return new HookMonitor(this, runner, { group: this._group, hookName: this.lifecycleHookName, transition: this.transition });
   }
 
   private createRunner(): HookRunner {

@@ -84,7 +84,7 @@ export class WorkLeases extends Construct {
   public addAlarms(options: AlarmOptions = {}): Alarm[] {
     const meaning = 'cordons are not lifted, so an instance that returns to service refuses work.';
     const keeperErrors = { name: 'KeeperErrors', meaning, metric: this.keeperFunction.metricErrors(), times: 2, within: 3 };
-    return [...createAlarms(this, this.group.name, [keeperErrors], options), ...this.drainHook.addAlarms(options)];
+    return [...createAlarms(this, this.group, [keeperErrors], options), ...this.drainHook.addAlarms(options)];
   }
 
   /** Shell lines that install the client as `/usr/local/bin/scale-in-lease`, for an image build or for user data. They name this table, and need root. */

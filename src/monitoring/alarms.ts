@@ -2,6 +2,7 @@ import { Duration } from 'aws-cdk-lib';
 import * as cloudwatch from 'aws-cdk-lib/aws-cloudwatch';
 import { Construct } from 'constructs';
 import { fail } from '../private/errors';
+import type { Group } from '../private/group';
 import type { AlarmOptions } from './options';
 
 /** @internal */
@@ -33,12 +34,12 @@ export function once(scope: Construct, id: string, method: string): Construct {
 }
 
 /** @internal */
-export function createAlarms(scope: Construct, groupName: string, rules: AlarmRule[], options: AlarmOptions): cloudwatch.Alarm[] {
+export function createAlarms(scope: Construct, group: Group, rules: AlarmRule[], options: AlarmOptions): cloudwatch.Alarm[] {
   const { actions = [], okActions = [], runbookUrl = 'cdk-scale-in/docs/runbook.md' } = options;
   const parent = once(scope, 'Alarms', 'addAlarms');
   return rules.map(({ name, meaning, metric, threshold = 1, times = 1, within = times }) => {
     const alarm = new cloudwatch.Alarm(parent, name, {
-      alarmDescription: `Group ${groupName}: ${meaning} Runbook: ${runbookUrl}#${name.toLowerCase()}`,
+      alarmDescription: `Group ${group.name}: ${meaning} Runbook: ${runbookUrl}#${name.toLowerCase()}`,
       metric,
       threshold,
       comparisonOperator: cloudwatch.ComparisonOperator.GREATER_THAN_OR_EQUAL_TO_THRESHOLD,
@@ -47,6 +48,7 @@ export function createAlarms(scope: Construct, groupName: string, rules: AlarmRu
       // Nothing is emitted while the group is at rest.
       treatMissingData: cloudwatch.TreatMissingData.NOT_BREACHING,
     });
+    group.shareCondition(alarm);
     alarm.addAlarmAction(...actions);
     alarm.addOkAction(...okActions);
     return alarm;

@@ -2,6 +2,7 @@ import { Stack } from 'aws-cdk-lib';
 import * as cloudwatch from 'aws-cdk-lib/aws-cloudwatch';
 import * as logs from 'aws-cdk-lib/aws-logs';
 import type { Construct } from 'constructs';
+import type { Group } from '../private/group';
 import { once } from './alarms';
 import type { DashboardOptions } from './options';
 
@@ -21,9 +22,10 @@ export interface Section {
 const WIDTH = 24;
 
 /** @internal */
-export function createDashboard(scope: Construct, { graphs, logGroup, queries }: Section, options: DashboardOptions): cloudwatch.Dashboard {
+export function createDashboard(scope: Construct, group: Group, { graphs, logGroup, queries }: Section, options: DashboardOptions): cloudwatch.Dashboard {
   const parent = once(scope, 'Dashboard', 'addDashboard');
   const dashboard = options.dashboard ?? new cloudwatch.Dashboard(parent, 'Default');
+  group.shareCondition(parent);
   const width = Math.floor(WIDTH / Object.keys(graphs).length);
   dashboard.addWidgets(new cloudwatch.TextWidget({ markdown: `## ${scope.node.path.replace(/[^\w\s/]|_/g, '\\$&')}`, width: WIDTH, height: 1 }));
   dashboard.addWidgets(...Object.entries(graphs).map(([title, left]) => new cloudwatch.GraphWidget({ title, left, width, leftYAxis: { min: 0 } })));
@@ -32,7 +34,7 @@ export function createDashboard(scope: Construct, { graphs, logGroup, queries }:
   const logGroupNames = [logGroup.logGroupName];
   const [[title, queryLines]] = Object.entries(queries);
   dashboard.addWidgets(new cloudwatch.LogQueryWidget({ title, logGroupNames, queryLines, width: WIDTH }));
-  const folder = `cdk-scale-in/${Stack.of(scope).stackName}/${scope.node.id.slice(0, 60)}`;
+  const folder = `cdk-scale-in/${Stack.of(scope).stackName}/${scope.node.id.slice(0, 60)}-${scope.node.addr.slice(2, 8)}`;
   for (const [name, lines] of Object.entries(queries)) {
     new logs.CfnQueryDefinition(parent, name, { name: `${folder}/${name}`, logGroupNames, queryString: lines.join('\n| ') });
   }

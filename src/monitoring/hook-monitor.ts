@@ -3,6 +3,7 @@ import type { Construct } from 'constructs';
 import type { Transition } from '../core/hook-settings';
 import { GROUP_DIMENSION, HOOK_DIMENSION, HOOK_METRICS, LOG_RECORDS, METRIC_NAMESPACE } from '../core/names';
 import type { HookRunner } from '../hooks/hook-runner';
+import type { Group } from '../private/group';
 import { createAlarms, PERIOD } from './alarms';
 import { createDashboard } from './dashboard';
 import type { AlarmOptions, DashboardOptions } from './options';
@@ -29,14 +30,14 @@ export class HookMonitor {
   constructor(
     private readonly scope: Construct,
     private readonly runner: HookRunner,
-    private readonly hook: { groupName: string; hookName: string; transition: Transition },
+    private readonly hook: { group: Group; hookName: string; transition: Transition },
   ) {}
 
   public metric(name: keyof typeof HOOK_METRICS, options?: cloudwatch.MetricOptions): cloudwatch.Metric {
     return new cloudwatch.Metric({
       namespace: METRIC_NAMESPACE,
       metricName: HOOK_METRICS[name],
-      dimensionsMap: { [GROUP_DIMENSION]: this.hook.groupName, [HOOK_DIMENSION]: this.hook.hookName },
+      dimensionsMap: { [GROUP_DIMENSION]: this.hook.group.name, [HOOK_DIMENSION]: this.hook.hookName },
       statistic: name === 'duration' ? 'Maximum' : 'Sum',
       period: PERIOD,
       ...options,
@@ -45,7 +46,7 @@ export class HookMonitor {
 
   public addAlarms(options: AlarmOptions): cloudwatch.Alarm[] {
     const outcome = OUTCOME_ALARMS[this.hook.transition];
-    return createAlarms(this.scope, this.hook.groupName, [
+    return createAlarms(this.scope, this.hook.group, [
       { ...outcome, metric: this.metric(outcome.metric) },
       { name: 'StepsFailed', meaning: 'a step of a lifecycle hook failed.', metric: this.metric('failedSteps') },
       {
@@ -65,7 +66,7 @@ export class HookMonitor {
       'Duration (s)': [this.metric('duration')],
       Failures: [this.metric('failedSteps'), ...Object.values(this.errors())],
     };
-    return createDashboard(this.scope, { graphs, logGroup: this.runner.advance.logGroup, queries: QUERIES }, options);
+    return createDashboard(this.scope, this.hook.group, { graphs, logGroup: this.runner.advance.logGroup, queries: QUERIES }, options);
   }
 
   private errors(): Record<string, cloudwatch.Metric> {

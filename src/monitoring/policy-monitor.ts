@@ -56,7 +56,7 @@ export class PolicyMonitor {
     if (!this.logGroup && (options.blockedFor || options.refreshBlockedFor)) {
       fail(this.scope, 'blockedFor and refreshBlockedFor need the bundled function\'s metrics, and this policy has a handler of its own. Leave them out.');
     }
-    return createAlarms(this.scope, this.group.name, [
+    return createAlarms(this.scope, this.group, [
       ...(this.logGroup ? this.decisionAlarms(options) : []),
       {
         name: 'NearDeadline',
@@ -80,7 +80,7 @@ export class PolicyMonitor {
       'Time to answer (ms)': [this.timeUsed()],
       Failures: [...(this.logGroup ? [this.metric('unavailableFacts')] : []), this.fn.metricErrors(), this.fn.metricThrottles()],
     };
-    return createDashboard(this.scope, { graphs, logGroup: this.logGroup, queries: QUERIES }, options);
+    return createDashboard(this.scope, this.group, { graphs, logGroup: this.logGroup, queries: QUERIES }, options);
   }
 
   private decisionAlarms({ blockedFor = Duration.hours(1), refreshBlockedFor = Duration.minutes(15) }: PolicyAlarmOptions): AlarmRule[] {

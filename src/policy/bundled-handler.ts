@@ -19,9 +19,13 @@ import { weightsIn } from './weights';
 const FULL_VCPU_MB = 1769;
 const SLOW_BELOW_MB = 512;
 
-function checkProps(scope: Construct, { memorySize, timeout, maxTerminating, reservedConcurrentExecutions, zoneBalance }: CustomTerminationPolicyProps): void {
+function checkProps(scope: Construct, props: CustomTerminationPolicyProps): void {
+  const { memorySize, timeout, maxTerminating, zoneBalance, reservedConcurrentExecutions: reserved, provisionedConcurrentExecutions: provisioned } = props;
   checkInteger(scope, 'maxTerminating', maxTerminating, 1);
-  checkInteger(scope, 'reservedConcurrentExecutions', reservedConcurrentExecutions, 2);
+  checkInteger(scope, 'reservedConcurrentExecutions', reserved, 2);
+  if (reserved && provisioned && !Token.isUnresolved(reserved) && provisioned > reserved) {
+    fail(scope, `provisionedConcurrentExecutions is ${provisioned}, but cannot exceed reservedConcurrentExecutions, which is ${reserved}. Raise that, or leave it out.`);
+  }
   checkInteger(scope, 'memorySize', memorySize, 128, 10_240);
   if (memorySize !== undefined && !Token.isUnresolved(memorySize) && memorySize < SLOW_BELOW_MB) {
     warn(scope, 'littleMemory', `With memorySize ${memorySize} the function has little CPU, and a cold start can outlast Auto Scaling's 2 seconds. Use ${SLOW_BELOW_MB} or more.`);
@@ -85,6 +89,8 @@ export function bundledHandler(scope: Construct, group: Group, props: CustomTerm
   allowGroupReads(rules, settings);
   checkNetwork(rules.host, props.skipNetworkCheck);
   handler.configure({ ...settings, weights: Lazy.any({ produce: () => (group.resource ? weightsIn(group.declared()) : 'live') }) });
-  const version: lambda.IVersion = publish(scope, handler.fn, settings);
+  // A version that still named a replaced log group or subnet would lose its metrics or its network.
+  const network = vpc && [vpc.selectSubnets(vpcSubnets).subnetIds, handler.fn.connections.securityGroups.map(({ securityGroupId }) => securityGroupId)];
+  const version: lambda.IVersion = publish(scope, handler.fn, settings, [logGroup?.logGroupName, network, props.memorySize, props.timeout?.toSeconds()]);
   return { handler, settings, version };
 }

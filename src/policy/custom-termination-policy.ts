@@ -9,6 +9,7 @@ import { checkNoCycle, holdsUsersValues } from '../private/cycle';
 import { checkInteger, fail } from '../private/errors';
 import { Group } from '../private/group';
 import { networkDependencies } from '../private/network';
+import { aliasOf } from './alias';
 import { attach } from './attach';
 import { bundledHandler } from './bundled-handler';
 import { invokePermission } from './invoke-permission';
@@ -46,7 +47,7 @@ export class CustomTerminationPolicy extends Construct {
     const { handler, aliasName = 'live', provisionedConcurrentExecutions } = props;
     const bundled = handler ? undefined : bundledHandler(this, group, props);
     const version = handler ? versionOfOwnHandler(this, handler, props) : bundled!.version;
-    const target = version ? new lambda.Alias(this, 'Alias', { aliasName, version, provisionedConcurrentExecutions }) : handler!;
+    const target = version ? aliasOf(this, { aliasName, version, provisionedConcurrentExecutions }) : handler!;
     this.alias = 'aliasName' in target ? target as lambda.IAlias : undefined;
     this.logGroup = bundled?.handler.logGroup;
     // An L2 alias rebuilds its ARN from pieces; its Ref is the same ARN, and readable in a diff.

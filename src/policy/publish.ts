@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { Lazy, Stack, Token, Tokenization } from 'aws-cdk-lib';
+import { Fn, Lazy, Stack, Token, Tokenization } from 'aws-cdk-lib';
 import * as lambda from 'aws-cdk-lib/aws-lambda';
 import type { Construct } from 'constructs';
 import { render } from '../private/cfn';
@@ -17,6 +17,7 @@ function deployTimeValues(settings: unknown): { texts: string[]; numbers: string
   const numbers = new Set<string>();
   JSON.stringify(settings, (_key, value) => {
     if (typeof value === 'number' && Token.isUnresolved(value)) numbers.add(Tokenization.stringifyNumber(value));
+    if (Array.isArray(value) && Token.isUnresolved(value)) texts.add(Fn.join(',', value));
     if (typeof value === 'string') deployTimeParts(value).forEach((part) => texts.add(part));
     return value;
   });
@@ -25,11 +26,11 @@ function deployTimeValues(settings: unknown): { texts: string[]; numbers: string
 
 /**
  * A version that follows the function. CloudFormation replaces a version when its description changes, so that holds a hash of the
- * function's settings and code, and the rules' deploy-time values. The logical id depends on the rules alone, so an upgrade leaves it be.
+ * function's settings and code, and the deploy-time values in them. The logical id depends on the rules alone, so an upgrade leaves it be.
  *
  * @internal
  */
-export function publish(scope: Construct, fn: lambda.Function, rules: unknown): lambda.Version {
+export function publish(scope: Construct, fn: lambda.Function, rules: unknown, functionSettings: unknown): lambda.Version {
   const stack = Stack.of(scope);
   const resource = fn.node.defaultChild as lambda.CfnFunction;
   const rulesHash = Lazy.string({ produce: () => hashOf(stack.resolve(rules), 8) });
@@ -43,7 +44,7 @@ export function publish(scope: Construct, fn: lambda.Function, rules: unknown): 
       return hashOf(versioned, 16);
     },
   });
-  const { texts, numbers } = deployTimeValues(rules);
+  const { texts, numbers } = deployTimeValues([rules, functionSettings]);
   const values = [...numbers, ...texts];
   const fits = texts.length <= INLINE.texts && numbers.length <= INLINE.numbers;
   const description = [functionHash, ...(fits ? values : [digestOf(scope, 'Digest', values)])].join(' ');

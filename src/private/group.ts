@@ -3,7 +3,7 @@ import * as autoscaling from 'aws-cdk-lib/aws-autoscaling';
 import type * as ec2 from 'aws-cdk-lib/aws-ec2';
 import type * as iam from 'aws-cdk-lib/aws-iam';
 import type { Construct, IDependable } from 'constructs';
-import { referencedResource, render, type Rendered } from './cfn';
+import { referencedResource, render, resourcesIn, type Rendered } from './cfn';
 import { fail } from './errors';
 
 /** The part of an IAM statement that says what it applies to. */
@@ -89,6 +89,12 @@ export class Group {
   /** The group is created after these and deleted before them. Name our constructs or single resources: a user's L2 brings its whole subtree. */
   public dependOn(...dependencies: IDependable[]): void {
     this.resource?.node.addDependency(...dependencies);
+  }
+
+  /** What names a conditional group can exist only when the group does. */
+  public shareCondition(scope: Construct): void {
+    const condition = this.resource?.stack === Stack.of(scope) ? this.resource.cfnOptions.condition : undefined;
+    if (condition) for (const { cfnOptions } of resourcesIn(scope)) cfnOptions.condition = condition;
   }
 
   /** Confines Auto Scaling actions to this group. */

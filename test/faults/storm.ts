@@ -75,7 +75,9 @@ export async function storm(policy: ReturnType<typeof stormPolicy>, seed: number
     Object.assign(account.state(cloudWatchState), { pageSize: pick([11, 500]), status: () => (strikes() ? pick(['PartialData', 'InternalError']) : undefined) });
     account.state(dynamoDbState).unprocessed = (keys) => keys.filter(strikes);
     aws.fault = ({ input }) => {
-      if (input.NextToken && account.instances.size > 20 && strikes()) account.instances.delete(pick(account.members()).id);
+      // The stand-in forgets a departed instance's datapoints, which CloudWatch does not, so one that they hold stays.
+      const mayLeave = account.members().filter(({ metrics }) => !metrics.Jobs);
+      if (input.NextToken && mayLeave.length > 20 && strikes()) account.instances.delete(pick(mayLeave).id);
       return strikes() ? pick(faults) : undefined;
     };
 

@@ -1,9 +1,11 @@
 import * as fs from 'node:fs';
 import * as path from 'node:path';
-import { Duration } from 'aws-cdk-lib';
+import { CfnCondition, Duration, Fn } from 'aws-cdk-lib';
+import { CfnAutoScalingGroup } from 'aws-cdk-lib/aws-autoscaling';
 import { SnsAction } from 'aws-cdk-lib/aws-cloudwatch-actions';
 import * as lambda from 'aws-cdk-lib/aws-lambda';
 import { Topic } from 'aws-cdk-lib/aws-sns';
+import { Construct } from 'constructs';
 import { CustomTerminationPolicy, DrainHook, HookStep, LaunchHook, Protection, Signal, WorkLeases } from '../../src';
 import { lengthOf, useHooks } from '../hooks/harness';
 import { GROUP } from '../stand-in/account';
@@ -114,6 +116,21 @@ test('every alarm acts and links to its own entry in the runbook, which has no o
 
 test('alarms and dashboards refer to the group, and the group does not wait for them', () => {
   expect([...deployment.dependencies(groupId)].filter((id) => /Alarms|Dashboard/.test(id))).toEqual([]);
+});
+
+test('policies with one id keep their saved queries apart, and what names a conditional group shares its condition', () => {
+  const { stack: both } = stackWithGroup();
+  for (const id of ['A', 'B']) {
+    const scope = new Construct(both, id);
+    const group = new CfnAutoScalingGroup(scope, 'Group', { minSize: '0', maxSize: '1' });
+    group.cfnOptions.condition = new CfnCondition(both, `Has${id}`, { expression: Fn.conditionEquals(both.region, id) });
+    const policy = new CustomTerminationPolicy(scope, 'Policy', { autoScalingGroup: group });
+    policy.addAlarms();
+    policy.addDashboard();
+  }
+  const made = Deployment.of(both);
+  expect(new Set(made.ids('AWS::Logs::QueryDefinition').map((id) => made.properties(id).Name)).size).toBe(6);
+  for (const id of [...made.ids(ALARM), ...made.ids('AWS::CloudWatch::Dashboard')]) expect(made.template.Resources[id].Condition).toBe(`Has${id[0]}`);
 });
 
 test('a handler of the user\'s own gets Lambda\'s alarms alone, and no metric that nothing would emit', () => {

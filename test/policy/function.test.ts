@@ -66,6 +66,12 @@ describe('on a large fleet', () => {
     expect(aws().account.state(cloudWatchState).bought).toBeLessThan(2 * 12_001);
   });
 
+  test('a signal that both ranks and protects is read first in the zone that was asked', async () => {
+    const fleet = Array.from({ length: 11_000 }, (_, n) => launch(0, { zone: n < 10_000 ? 'a' : 'b', launchTime: Date.now() - 3_600_000 - n * 1000 }));
+    const policy = deployPolicy({ protect: [Protection.youngerThan(Duration.minutes(10))], prefer: [Preference.highest(Signal.age())] });
+    expect((await policy.ask(aws(), policyRequest(fleet, [{ zone: 'b', capacity: 1 }]))).ids).toEqual([fleet.at(-1)!.id]);
+  });
+
   test('a cut-off list is decided as offered, and logged', async () => {
     const [held] = [launch(1, KEEP), launch(2, { zone: 'b' })];
     const { ids, record } = await keepAndCpu.ask(aws(), { ...policyRequest([held], 1), HasMoreInstances: true });
@@ -106,6 +112,17 @@ describe('facts', () => {
     const policy = deployPolicy({ protect: [Protection.above(Signal.cpuUtilization({ ifMissing: 0 }), 10)] });
     expect((await policy.ask(aws(), policyRequest([unread, silent], 2))).ids).toEqual([silent.id]);
   });
+
+  test.each([['Sum', 300, '12:00'], ['Average', 60, '12:00'], ['Maximum', 300, '12:01']])(
+    'the newest %s of %i seconds is no sliver: at 12:00:30 it ends at %s',
+    async (statistic, seconds, end) => {
+      const fn = deployPolicy({ prefer: [Preference.lowest(Signal.cpuUtilization({ statistic, period: Duration.seconds(seconds) }))] }).start(aws());
+      await fn.invoke(policyRequest([launch(1)], 1), { clockOffset: Date.parse('2027-03-01T12:00:30Z') - Date.now() });
+      await fn.stop();
+      const EndTime = Date.parse(`2027-03-01T${end}:00Z`) / 1000;
+      expect(aws().calls[0].input).toMatchObject({ EndTime, StartTime: EndTime - 3 * seconds });
+    },
+  );
 
   test('an instance that EC2 does not know yet stays, and spoils no other', async () => {
     const [known, unknown] = [launch(2), launch(1)];

@@ -1,4 +1,6 @@
+import { Stack } from 'aws-cdk-lib';
 import { Annotations, Match } from 'aws-cdk-lib/assertions';
+import { CfnAutoScalingGroup } from 'aws-cdk-lib/aws-autoscaling';
 import * as lambda from 'aws-cdk-lib/aws-lambda';
 import { CustomTerminationPolicy, Protection } from '../../src';
 import { stackWithGroup } from '../support/app';
@@ -38,6 +40,18 @@ test.each([
   const { deployment, listed } = wire(handlerOf);
   expect(listed).toMatch(arn);
   expect(deployment.ids('AWS::Lambda::Alias')).toHaveLength(aliases);
+});
+
+test('a function in another stack gets its alias there, and two policies share it', () => {
+  const { app, stack, autoScalingGroup } = stackWithGroup();
+  const other = new Stack(app, 'Other');
+  const handler = new lambda.Function(other, 'Mine', { runtime: lambda.Runtime.NODEJS_24_X, handler: 'index.handler', code: lambda.Code.fromInline('//') });
+  new CustomTerminationPolicy(stack, 'Policy', { autoScalingGroup, handler });
+  new CustomTerminationPolicy(stack, 'Second', { autoScalingGroup: new CfnAutoScalingGroup(stack, 'More', { minSize: '0', maxSize: '1' }), handler });
+
+  const theirs = Deployment.of(other);
+  expect(Object.values<any>(theirs.template.Outputs).map(({ Value }) => Value)).toEqual([{ Ref: theirs.id('AWS::Lambda::Alias') }]);
+  expect(Deployment.of(stack).ids('AWS::Lambda::Permission')).toHaveLength(2);
 });
 
 test('an imported function is published once, with a warning', () => {

@@ -58,6 +58,7 @@ test.each([
   ['an alias name of digits', { props: { aliasName: '12' } }, /aliasName is "12"/],
   ['a budget of nobody', { props: { maxTerminating: 0 } }, /maxTerminating is 0/],
   ['a reserved concurrency of 1', { props: { reservedConcurrentExecutions: 1 } }, /reservedConcurrentExecutions is 1/],
+  ['more provisioned than reserved', { props: { provisionedConcurrentExecutions: 5, reservedConcurrentExecutions: 2 } }, /cannot exceed/],
   ['a timeout under the caller\'s', { props: { timeout: Duration.seconds(1) } }, /timeout is 1 second/],
   ['subnets without a VPC', { props: { vpcSubnets: {} } }, /need a vpc/],
   ['a blank tag key', protect(Protection.tagged(' ')), /tag key is " "/],

@@ -33,6 +33,14 @@ describe('a shortfall', () => {
     expect((await policy.ask(aws(), policyRequest(fleet, [{ zone: 'a', capacity: 1 }, { zone: 'b', capacity: 1 }]))).ids).toEqual([fleet[1].id]);
   });
 
+  test('of a policy that protects nobody makes no call that its role lacks', async () => {
+    const offered = [launch('a', 1)];
+    launch('b', 1);
+    const budgetOnly = deployPolicy({ maxTerminating: 5 });
+    expect((await budgetOnly.ask(aws(), policyRequest(offered, 2))).ids).toEqual([offered[0].id]);
+    expect(budgetOnly.deployment.grantedActions(budgetOnly.fn.logicalId)).toEqual(expect.arrayContaining(aws().actions));
+  });
+
   test('is the only reason to read the group', async () => {
     await policy.ask(aws(), policyRequest([launch('a', 1)], 1));
     expect(aws().actions).toEqual(['cloudwatch:GetMetricData', 'ec2:DescribeInstances']);

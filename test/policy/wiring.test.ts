@@ -1,6 +1,7 @@
 import * as path from 'node:path';
 import { App, CfnParameter, Duration, Fn, Stack, Tags } from 'aws-cdk-lib';
 import * as autoscaling from 'aws-cdk-lib/aws-autoscaling';
+import { LogGroup } from 'aws-cdk-lib/aws-logs';
 import { CfnInclude } from 'aws-cdk-lib/cloudformation-include';
 import { CustomTerminationPolicy, Preference, Protection, Signal } from '../../src';
 import { parseSettings } from '../../src/core/settings-variables';
@@ -175,6 +176,19 @@ describe('a new version', () => {
 
     expect(new Set(deployments.map((deployment) => only(deployment, VERSION).Description)).size).toBe(3);
     expect(settingsOf(deployments[2])).toMatchObject({ signals: [{ key: 'keep' }, {}], protect: [{}, { limit: 90 }] });
+  });
+
+  test('is published when only a list parameter in a rule changes', () => {
+    const { deployment } = deployPolicy(({ stack }) => ({
+      protect: [Protection.tagged('tier', { values: Fn.split(',', new CfnParameter(stack, 'Tiers').valueAsString) })],
+    }), { Tiers: 'gold,silver' });
+    expect(only(deployment, VERSION).Description).toContain('gold,silver');
+  });
+
+  test('is published when the user\'s log group or the function\'s network is replaced', () => {
+    const { deployment } = deployPolicy(({ stack, vpc }) => ({ vpc, logGroup: new LogGroup(stack, 'Logs') }));
+    const { LoggingConfig, VpcConfig } = deployment.properties(deployment.policyFunction().logicalId);
+    expect(only(deployment, 'Custom::ScaleInDigest').Values).toEqual([LoggingConfig.LogGroup, ...VpcConfig.SubnetIds, ...VpcConfig.SecurityGroupIds]);
   });
 
   test('follows a digest where deploy-time values could overflow its description', () => {
