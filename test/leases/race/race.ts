@@ -190,11 +190,11 @@ export class Race {
   }
 }
 
-/** Runs seeds from 1 up, and gives what went wrong and in how many interleavings each thing of note happened. */
-export async function runRaces(count: number, client: Recording) {
+/** Runs `count` seeds from `first` up, and gives what went wrong and in how many interleavings each thing of note happened. */
+export async function runRaces(count: number, client: Recording, first = 1) {
   const violations: string[] = [];
   const seen: Record<string, number> = {};
-  for (let seed = 1; seed <= count; seed++) {
+  for (let seed = first; seed < first + count; seed++) {
     const race = new Race(seed, client);
     await race.run();
     violations.push(...race.violations.map((violation) => `seed ${seed}: ${violation}`));
