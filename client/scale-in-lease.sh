@@ -24,6 +24,7 @@ setup() {
       export AWS_CONFIG_FILE=/dev/null AWS_SHARED_CREDENTIALS_FILE=/dev/null AWS_METADATA_SERVICE_NUM_ATTEMPTS=3
     fi
   else
+    url=''
     # The session of an instance's role is named after the instance.
     id=$(call "$AWS_ENDPOINT_URL_STS" sts get-caller-identity --query UserId --output text) || die 69 'cannot learn the instance id from STS'
     id=${id##*:}
@@ -49,7 +50,7 @@ usage() {
   echo '       scale-in-lease acquire NAME (--pid PID | --ttl SECONDS)'
   echo '       scale-in-lease release NAME'
   echo '       scale-in-lease status'
-  echo 'exit status: 75 the instance is draining, 69 the lease table cannot be reached, 64 wrong usage'
+  echo 'exit status: 75 the instance is draining or in a warm pool, 69 the lease table cannot be reached, 64 wrong usage'
 }
 
 misuse() {
@@ -117,10 +118,36 @@ take() {
   extend "$1" 'attribute_not_exists(#cordon) OR (attribute_exists(#lease) AND attribute_not_exists(#closed))' ',"#cordon":"cordon","#closed":"closed"'
 }
 
+# Succeeds if the instance is in a warm pool or bound for one. A new instance gets there with no terminate hook, and so with no cordon.
+# Metadata may give no state, which refuses nothing. Only in the first two minutes after boot is one likely to turn up.
+warmed() {
+  [ -n "$url" ] || return
+  for pause in 1 1 1 ''; do
+    state=$(metadata meta-data/autoscaling/target-lifecycle-state -H "X-aws-ec2-metadata-token: $token") && break
+    { [ -n "$pause" ] && read -r up _ </proc/uptime && [ "${up%.*}" -lt 120 ]; } 2>/dev/null || return
+    sleep "$pause"
+  done
+  [ "${state%%:*}" = Warmed ]
+}
+
+refuse() {
+  die 75 "this instance $why and takes no new work"
+}
+
 acquire() {
-  take "$1"
+  if warmed; then
+    why="is in or bound for a warm pool ($state)"
+    # Only a lease without a holder can be held already, and then this is its renewal.
+    case $lease in
+      *#*) refuse ;;
+    esac
+    extend "$1" 'attribute_exists(#lease) AND attribute_not_exists(#closed)' ',"#closed":"closed"'
+  else
+    why='is draining'
+    take "$1"
+  fi
   case $? in
-    75) die 75 'this instance is draining and takes no new work' ;;
+    75) refuse ;;
     69) die 69 "cannot reach the lease table $table:$reply" ;;
   esac
 }

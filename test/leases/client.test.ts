@@ -47,6 +47,13 @@ describe('the client', () => {
     ]);
   });
 
+  test('without curl, asks no metadata whatever variables the job has', async () => {
+    const machine = await world.another({ fastClockFrom: 1000, uptime: 30 });
+    const env = { url: machine.env.AWS_EC2_METADATA_SERVICE_ENDPOINT, state: 'Warmed:Stopped' };
+    expect(await machine.run(['acquire', 'job', '--ttl', '60'], { env })).toMatchObject({ status: 0, stderr: '' });
+    expect(machine.clock).toBe(1000);
+  });
+
   test('shows a lapsed lease as such', async () => {
     await setLease(world.aws.account, TABLE, world.machine.id, 'old', 400_000);
     expect((await (await world.another({ fastClockFrom: 1000 })).run(['status'])).stdout).toMatch(/cordoned no\nlapsed old 600\n$/);
@@ -83,10 +90,10 @@ describe('the text in user data', () => {
 
   // A change of this text replaces the instances of every group that has installClient and an update policy. Do not update the hash lightly.
   test('is the same as in every release', () => {
-    expect(createHash('sha256').update(text).digest('hex')).toBe('b31d6de3d147548fdae2380d846e5dd7b63511c0f784397fe87b22d52e658b12');
+    expect(createHash('sha256').update(text).digest('hex')).toBe('924a74aa76fa9bdb4976a0976104ac6686bb09406b0f11bee111e51904f38695');
   });
 
   test('leaves more than half of the 16 KB to the user', () => {
-    expect(Buffer.byteLength(text)).toBeLessThan(7000);
+    expect(Buffer.byteLength(text)).toBeLessThan(7500);
   });
 });

@@ -15,7 +15,7 @@ describe('with the real AWS CLI', () => {
 
   test('the instance id comes from metadata, by token, and a job costs two calls', async () => {
     expect((await world.machine.run(['run', '--', 'true'])).status).toBe(0);
-    expect(world.machine.asked).toEqual(['/latest/api/token', '/latest/meta-data/instance-id']);
+    expect(world.machine.asked).toEqual(['/latest/api/token', '/latest/meta-data/instance-id', '/latest/meta-data/autoscaling/target-lifecycle-state']);
     expect(world.aws.calls.map(({ operation }) => operation)).toEqual(['UpdateItem', 'UpdateItem']);
   });
 

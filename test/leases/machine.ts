@@ -32,6 +32,8 @@ export interface MachineOptions {
   realTools?: boolean;
   /** The client's `sleep` moves the client's `date` on and returns at once. Starts at this many seconds since the epoch. */
   fastClockFrom?: number;
+  /** Seconds since boot, as the client sees them. Default: an hour. */
+  uptime?: number;
   /** User data that installs the client. Default: one for `TABLE`. */
   userData?: string;
 }
@@ -70,6 +72,8 @@ export class Machine {
   public readonly client = path.join(this.directory, 'scale-in-lease');
   /** What the metadata mock was asked. */
   public readonly asked: string[] = [];
+  /** What metadata gives as the target lifecycle state, each time it is asked. Nothing is a 404. */
+  public targetState: () => string | undefined = () => 'InService';
 
   private readonly groups: number[] = [];
   private readonly metadata = http.createServer(({ method, url, headers }, response) => {
@@ -79,6 +83,7 @@ export class Machine {
       ? 'token'
       : headers['x-aws-ec2-metadata-token'] === 'token' && {
         '/latest/meta-data/instance-id': this.id,
+        '/latest/meta-data/autoscaling/target-lifecycle-state': url!.endsWith('-state') ? this.targetState() : undefined,
         '/latest/meta-data/iam/security-credentials/': 'worker',
         '/latest/meta-data/iam/security-credentials/worker': JSON.stringify(credentials),
       }[url!];
@@ -87,7 +92,7 @@ export class Machine {
 
   private constructor(private readonly aws: StandIn, private readonly options: MachineOptions) {
     this.id = options.id ?? 'i-0123456789abcdef0';
-    const { realTools, fastClockFrom, userData = installCommands({ table: TABLE, region: REGION, keyPrefix: KEY_PREFIX }).join('\n') } = options;
+    const { realTools, fastClockFrom, uptime = 3600, userData = installCommands({ table: TABLE, region: REGION, keyPrefix: KEY_PREFIX }).join('\n') } = options;
     // PATH has nothing else, which shows what the client needs.
     for (const program of [...UTILITIES, ...(realTools ? ['aws', 'curl'] : [])]) fs.symlinkSync(which(program), path.join(this.directory, program));
     if (!realTools) this.replace('aws', `exec '${process.execPath}' '${path.join(__dirname, 'small-aws-cli.js')}' "$@"`);
@@ -97,7 +102,9 @@ export class Machine {
       this.replace('date', `read -r now <'${clock}'; echo "$now"`);
       this.replace('sleep', `read -r now <'${clock}'; echo $((now + \${1%.*})) 1<>'${clock}'`);
     }
-    execFileSync('/bin/sh', ['-ec', userData.replaceAll('/usr/local/bin', this.directory)]);
+    const uptimeFile = path.join(this.directory, 'uptime');
+    fs.writeFileSync(uptimeFile, `${uptime}.25 1.50\n`);
+    execFileSync('/bin/sh', ['-ec', userData.replaceAll('/usr/local/bin', this.directory).replaceAll('/proc/uptime', uptimeFile)]);
   }
 
   public get env(): Record<string, string> {
