@@ -5,13 +5,14 @@ import { deadlineOf, isCheckDue, sleepBeforeCompleting, sleepUntil, stepDeadline
 import { describeError, type Ports } from './ports';
 import type { Run } from './run';
 import { standing, standingByState } from './standing';
-import { callStep, endWithoutCall, isWaking, type StepEnd } from './step-turn';
+import { callStep, endWithoutCall, isWaking, mayBeGone, type StepEnd } from './step-turn';
 
 /** Seconds to sleep before the next turn, or the end of the run. */
 type Next = number | 'completed' | 'over';
 
 const LOOK_AGAIN_MS = 5000;
 const RECLAIMED_WITHIN_MS = 60_000;
+const GONE_AFTER_MS = 10_000;
 
 /**
  * Takes one turn. Call it again with what it returns, after `waitSeconds`, until `done`.
@@ -33,7 +34,7 @@ export async function advance(before: Run, currentPlan: HookPlan, ports: Ports):
 async function work(run: Run, plan: HookPlan, ports: Ports): Promise<Next> {
   const sleep = (dueAt = ports.now() + LOOK_AGAIN_MS) => sleepUntil(run, plan, ports.now(), dueAt);
 
-  if (!run.step || run.doubted || isCheckDue(run, ports.now())) {
+  if (!run.step || run.doubted || run.unlistedSince !== undefined || isCheckDue(run, ports.now())) {
     const found = await standing(run, ports);
     if (found === 'over') return 'over';
     // A step that starts after its action is over could stop an instance that is back in service.
@@ -51,7 +52,7 @@ async function work(run: Run, plan: HookPlan, ports: Ports): Promise<Next> {
       endStep(run, plan, unneeded, ports);
       continue;
     }
-    if (isWaking(run, now)) return sleep();
+    if (isWaking(run, now) || mayBeGone(run, step)) return sleep();
     if (run.step && now < Math.min(run.step.dueAt, stepDeadlineOf(run, plan))) return sleep(run.step.dueAt);
     const end = await callStep(run, plan, step, ports);
     if (!end) return sleep(run.step!.dueAt);
@@ -70,8 +71,14 @@ async function listenForSpotWarning(run: Run, ports: Ports): Promise<void> {
   }
 }
 
+/** EC2 can leave a live instance out of a reply, but lists a terminated one for about an hour. So only one that it never listed can be gone. */
 async function readInstance(run: Run, ports: Ports): Promise<void> {
-  run.instance = await ports.instance(run.action).catch(noting(run, ports, 'Could not read the instance')) ?? run.instance;
+  const found = await ports.instance(run.action).catch(noting(run, ports, 'Could not read the instance'));
+  const since = run.unlistedSince ?? ports.now();
+  run.unlistedSince = undefined;
+  if (found?.state !== 'unknown') run.instance = found ?? run.instance;
+  else if (!run.instance && ports.now() < since + GONE_AFTER_MS) run.unlistedSince = since;
+  else run.instance ??= found;
 }
 
 function noting(run: Run, ports: Ports, what: string): (error: unknown) => undefined {

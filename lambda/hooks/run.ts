@@ -54,6 +54,8 @@ export interface Run extends Claim {
   reports: readonly StepReport[];
   step?: StepProgress;
   instance?: Ec2Instance;
+  /** EC2 has listed the instance in no reply since then, nor in any before, but it is too soon to call it gone. */
+  unlistedSince?: number;
   /** Set once the steps are over. All that remains is to complete the action. */
   verdict?: { readonly result: HookResult; readonly at: number };
 

@@ -1,7 +1,7 @@
 /** Is a run's lifecycle action still open? No call answers that, so it is inferred from heartbeats and the instance's state. */
 import { describeError, type Ports } from './ports';
 import type { Run } from './run';
-import { isPastDrain, isWaiting } from './wait-states';
+import { isLaunchOver, isPastDrain, isWaiting } from './wait-states';
 
 /** `expected`: a Spot warning came first, and the action has yet to begin. */
 export type Standing = 'open' | 'expected' | 'over' | 'unknown';
@@ -19,7 +19,7 @@ export async function standingByState(run: Run, ports: Ports): Promise<Standing>
     return 'unknown';
   }
   if (run.waitState) return state === run.waitState ? 'open' : 'over';
-  const waiting = isWaiting(run.action.transition, state);
+  const waiting = isWaiting(run.action.transition, state) && !isLaunchOver(run.action.transition, state);
   // A launch into the warm pool can be followed at once by a launch out of it.
   if (run.token) return waiting && (run.action.destination === 'WarmPool') === (state === 'Warmed:Pending:Wait') ? 'open' : 'over';
   if (!waiting) return isPastDrain(state) ? 'over' : 'expected';

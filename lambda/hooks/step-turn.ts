@@ -22,6 +22,11 @@ export function isWaking({ action, instance, startedAt }: Run, now: number): boo
   return action.transition === 'launch' && fromWarmPool && isStopped(instance?.state) && now < startedAt + WAKE_WITHIN_MS;
 }
 
+/** The next few reads will tell whether to call the step or skip it. */
+export function mayBeGone({ action, unlistedSince }: Run, step: StepSettings): boolean {
+  return unlistedSince !== undefined && action.transition === 'terminate' && STEP_TRAITS[step.kind].needsRunningInstance;
+}
+
 /** How the step ends if there is no point in calling it. */
 export function endWithoutCall(run: Run, plan: HookPlan, step: StepSettings, now: number): StepEnd | undefined {
   const { transition, destination } = run.action;

@@ -8,6 +8,7 @@ export const WAIT_STATES: Readonly<Record<Transition, Readonly<Record<string, Ro
   launch: {
     'Pending:Wait': { destination: 'AutoScalingGroup' },
     'Warmed:Pending:Wait': { origin: 'EC2', destination: 'WarmPool' },
+    // AWS documents `Pending:Wait` for the launch after a root volume replacement. A sweep tries here too, and a heartbeat decides.
     'ReplacingRootVolume:Wait': {},
   },
   terminate: {
@@ -19,6 +20,9 @@ export const WAIT_STATES: Readonly<Record<Transition, Readonly<Record<string, Ro
 };
 
 export const isWaiting = (transition: Transition, state: string | undefined): state is string => state !== undefined && state in WAIT_STATES[transition];
+
+/** Without a heartbeat to say otherwise, an instance in this state waits on its drain hook, and its launch is over. */
+export const isLaunchOver = (transition: Transition, state: string | undefined): boolean => transition === 'launch' && state === 'ReplacingRootVolume:Wait';
 
 /** No drain lies ahead of an instance in this state. Plain `Terminating` comes before the hook, while load balancers let go. */
 export const isPastDrain = (state: string | undefined): boolean => state === undefined || /Terminating:(Proceed|Retained)|Terminated|Detached/.test(state);

@@ -1,7 +1,8 @@
 import { Duration } from 'aws-cdk-lib';
 import { DefaultResult } from 'aws-cdk-lib/aws-autoscaling';
-import { HookStep } from '../../src';
+import { HookStep, Signal } from '../../src';
 import { GROUP } from '../stand-in/account';
+import { ec2 } from '../stand-in/ec2';
 import { endAction, lifecycleState, NO_ACTIVE_ACTION } from '../stand-in/lifecycle';
 import { ssmState } from '../stand-in/ssm';
 import { lengthOf } from './harness';
@@ -197,5 +198,33 @@ describe('completion', () => {
     expect(fleet.aws.account.state(lifecycleState).actions.map(({ endedBy }) => endedBy)).toEqual(['completion', 'timeout']);
     expect(work).toHaveLength(1);
     expect(fleet.records).toHaveLength(1);
+  });
+});
+
+describe('when EC2 leaves the instance out of a reply', () => {
+  const busy = deploying({ drain: { steps: ['work', HookStep.awaitSignal(Signal.tag('jobs'), 0)], timeout: Duration.minutes(30) } });
+  afterEach(() => jest.restoreAllMocks());
+
+  /** Drains an instance whose work never ends. EC2 lists nothing in the spans of seconds for which `isEmpty` holds. */
+  async function drainWith(isEmpty: (seconds: number) => boolean) {
+    const { fleet, instance, action } = draining(busy);
+    instance.tags.jobs = '1';
+    const describeInstances = ec2.operations.DescribeInstances;
+    jest.spyOn(ec2.operations, 'DescribeInstances')
+      .mockImplementation((...args) => (isEmpty((fleet.now - action.startedAt) / 1000) ? { reservationSet: [] } : describeInstances(...args)));
+    await fleet.settle();
+    return [lengthOf(action), fleet.records[0].steps[1].status];
+  }
+
+  test('a drain that has seen it running keeps it, however long that lasts', async () => {
+    expect(await drainWith((seconds) => seconds > 30 && seconds < 600)).toEqual([1800, 'timedOut']);
+  });
+
+  test('a drain that has yet to see it reads again, and keeps it', async () => {
+    expect(await drainWith((seconds) => seconds < 8)).toEqual([1800, 'timedOut']);
+  });
+
+  test('a drain that never sees it ends after ten seconds', async () => {
+    expect(await drainWith(() => true)).toEqual([10, 'skipped']);
   });
 });

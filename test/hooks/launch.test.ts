@@ -1,4 +1,5 @@
 import { HookStep } from '../../src';
+import { endAction } from '../stand-in/lifecycle';
 import { ssmState } from '../stand-in/ssm';
 import { lengthOf } from './harness';
 import { commandsOf, deploying, runsOf, script, useScriptedHooks } from './scripted';
@@ -108,4 +109,23 @@ test.each([false, true])('each root volume replacement runs both hooks (events l
     await fleet.settle();
   }
   expect([runsOf(work), runsOf(check), instance.lifecycleState]).toEqual([2, 2, 'InService']);
+});
+
+test.each([false, true])('a launch that waits in ReplacingRootVolume:Wait runs its steps too (event lost: %s)', async (lost) => {
+  const { fleet, instance, prepare } = fleetOf(both, 200);
+  const action = fleet.launch(instance, { origin: undefined, destination: undefined, replacesRootVolume: true, lost });
+  instance.lifecycleState = 'ReplacingRootVolume:Wait';
+  await fleet.settle();
+  expect([runsOf(prepare), action.result, action.endedBy]).toEqual([1, 'CONTINUE', 'completion']);
+});
+
+test('a launch that was completed by hand does not take the drain of a root volume replacement for its own wait', async () => {
+  const { fleet, instance, check } = fleetOf(both, 100);
+  script(fleet, 'work', 600);
+  const action = fleet.launch(instance);
+  await fleet.run(10);
+  endAction(fleet.aws, action, 'CONTINUE');
+  fleet.drain(instance, { origin: undefined, destination: undefined, replacesRootVolume: true });
+  await fleet.settle();
+  expect(check).toEqual([]);
 });
