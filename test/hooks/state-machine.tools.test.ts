@@ -1,33 +1,26 @@
 /** moto, not our own interpreter, runs the synthesized machine here. Each of its Lambda calls reaches the real bundle. */
-import { spawn, type ChildProcess } from 'node:child_process';
-import { once } from 'node:events';
-import { createInterface } from 'node:readline';
 import { CreateStateMachineCommand, DescribeExecutionCommand, GetExecutionHistoryCommand, SFNClient, StartExecutionCommand } from '@aws-sdk/client-sfn';
 import pRetry from 'p-retry';
 import { functionsState, lambdaInvoke } from '../stand-in/lambda-invoke';
 import { StandIn } from '../stand-in/server';
-import { LOOPBACK_ENV } from '../support/loopback';
+import { startMoto, type Moto } from '../support/moto';
 import { lifecycleEvent } from './events';
 import { deploying, script, useScriptedHooks } from './scripted';
 
 const start = useScriptedHooks();
 let lambda: StandIn;
-let moto: ChildProcess;
-let endpoint: string;
+let moto: Moto;
 
 beforeAll(async () => {
   lambda = await StandIn.start(lambdaInvoke);
   // moto sends a task's Lambda call to this port on its own host.
-  const env = { ...LOOPBACK_ENV, PATH: process.env.PATH, MOTO_PORT: new URL(lambda.url).port };
-  moto = spawn('moto_server', ['--host', '127.0.0.1', '--port', '0'], { env, stdio: ['ignore', 'ignore', 'pipe'] });
-  await once(moto, 'spawn');
-  endpoint = await new Promise((resolve) => createInterface(moto.stderr!).on('line', (line) => line.replace(/http:\/\/127\.0\.0\.1:\d+/, (url) => (resolve(url), ''))));
+  moto = await startMoto({ MOTO_PORT: new URL(lambda.url).port });
   const body = JSON.stringify({ stepfunctions: { execute_state_machine: true } });
-  await fetch(`${endpoint}/moto-api/config`, { method: 'POST', headers: { 'content-type': 'application/json' }, body });
+  await fetch(`${moto.url}/moto-api/config`, { method: 'POST', headers: { 'content-type': 'application/json' }, body });
 });
 
 afterAll(async () => {
-  if (moto.kill()) await once(moto, 'close');
+  await moto.stop();
   await lambda.stop();
 });
 
@@ -48,7 +41,7 @@ test('moto runs the machine to its end, through its waits, and retries a failed 
     return fleet.invoke(advance, run);
   });
 
-  const client = new SFNClient({ endpoint });
+  const client = new SFNClient({ endpoint: moto.url });
   const { DefinitionString: definition, RoleArn: roleArn } = deployment.properties(deployment.id('AWS::StepFunctions::StateMachine'));
   const { stateMachineArn } = await client.send(new CreateStateMachineCommand({ name: 'drain', definition, roleArn }));
   const [{ name, input }] = fleet.executions;

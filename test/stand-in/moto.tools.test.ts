@@ -1,7 +1,4 @@
 /** A second opinion on the stand-in: moto is given a fleet, the stand-in a copy, and both must answer alike. */
-import { spawn, type ChildProcess } from 'node:child_process';
-import { once } from 'node:events';
-import { createInterface } from 'node:readline';
 import { AutoScaling } from '@aws-sdk/client-auto-scaling';
 import { CloudFormation } from '@aws-sdk/client-cloudformation';
 import { CloudWatch } from '@aws-sdk/client-cloudwatch';
@@ -13,6 +10,7 @@ import { Preference, Protection, Signal } from '../../src';
 import { deployPolicy, outcomeOf, POLICY_APIS } from '../policy/harness';
 import { invokeCold } from '../support/function-process';
 import { LOOPBACK_ENV, REGION } from '../support/loopback';
+import { startMoto, type Moto } from '../support/moto';
 import { GROUP, type Instance } from './account';
 import { createLeaseTable, dynamoDb } from './dynamodb';
 import { ecs, ecsState } from './ecs';
@@ -21,7 +19,7 @@ import { StandIn } from './server';
 
 const CPU = [70, 5, 40, 10, 20, 60];
 const UNKNOWN = 'i-0123456789abcdef0';
-let server: ChildProcess;
+let server: Moto;
 let moto: string;
 let standIn: StandIn;
 const fleet: Instance[] = [];
@@ -50,9 +48,8 @@ async function instances(config: { endpoint: string }, input: DescribeInstancesC
 
 beforeAll(async () => {
   standIn = await StandIn.start(...POLICY_APIS, ecs, dynamoDb);
-  server = spawn('moto_server', ['--host', '127.0.0.1', '--port', '0'], { env: process.env, stdio: ['ignore', 'ignore', 'pipe'] });
-  await once(server, 'spawn');
-  moto = await new Promise((resolve) => createInterface(server.stderr!).on('line', (line) => /http:\/\/127\.0\.0\.1:\d+/.exec(line)?.forEach(resolve)));
+  server = await startMoto();
+  moto = server.url;
 
   const config = { endpoint: moto };
   const [ec2, autoScaling] = [new EC2(config), new AutoScaling(config)];
@@ -71,7 +68,7 @@ beforeAll(async () => {
 }, 180_000);
 
 afterAll(async () => {
-  if (server.kill()) await once(server, 'close');
+  await server.stop();
   await standIn.stop();
 });
 
