@@ -14,6 +14,7 @@ import { atSynth, fail } from '../private/errors';
 import { Group } from '../private/group';
 import { acknowledge } from '../private/nag';
 import { checkNetwork, networkDependencies } from '../private/network';
+import { readerDependencies } from './awaitable';
 import { completeCommand } from './complete-command';
 import { checkHookWithoutSteps, checkResult, checkSettings } from './hook-checks';
 import type { HookProps } from './hook-props';
@@ -76,7 +77,7 @@ export abstract class HookBase extends Construct {
     if (group.resource) addInlineHook(this, group, specification);
     else this.separateHook = new CfnLifecycleHook(this, 'Resource', { ...specification, autoScalingGroupName: group.name });
     // Auto Scaling sends a test message when the hook is made, so the role needs its policy by then.
-    if (notification) this.waitFor(iamDependencies(this, notification.role));
+    if (notification) this.waitFor(iamDependencies(this, notification.role), readerDependencies(this, notification.carriers));
     this.waitFor(networkDependencies(this));
 
     for (const step of props.steps ?? []) this.addStep(step);
@@ -125,6 +126,7 @@ export abstract class HookBase extends Construct {
       this.waitFor(iamDependencies(this, this.completePolicy));
     }
     (role as iam.IRole).attachInlinePolicy(this.completePolicy);
+    this.waitFor(readerDependencies(this, [grantee]));
     const { resources, conditions } = this._group.groupScope;
     const actions = ['autoscaling:CompleteLifecycleAction', 'autoscaling:RecordLifecycleActionHeartbeat'];
     // An instance has to look up its group's name.
@@ -205,7 +207,7 @@ export abstract class HookBase extends Construct {
   }
 
   /** No action of this hook begins before these exist, or is left open after they are gone. */
-  private waitFor(dependency: IDependable): void {
-    (this.separateHook ?? this._group.resource!).node.addDependency(dependency);
+  private waitFor(...dependencies: IDependable[]): void {
+    (this.separateHook ?? this._group.resource!).node.addDependency(...dependencies);
   }
 }

@@ -83,6 +83,7 @@ export class HookRunner extends Construct {
         roles: [this.advance.role],
         statements: [new iam.PolicyStatement({ actions: ['states:DescribeExecution'], resources: executions })],
       });
+      this.advance.services.add('states');
       acknowledge(policy, 'IAM5', 'Executions of this machine, whose names are not known in advance.');
     }
   }

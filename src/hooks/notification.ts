@@ -1,3 +1,4 @@
+import { Resource } from 'aws-cdk-lib';
 import type { ILifecycleHookTarget, LifecycleHook } from 'aws-cdk-lib/aws-autoscaling';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import { Construct } from 'constructs';
@@ -9,6 +10,8 @@ import { sharedByHooks } from './shared-by-hooks';
 export interface Notification {
   readonly targetArn: string;
   readonly role: iam.IRole;
+  /** The constructs that a message passes through, as far as the target shows them. */
+  readonly carriers: unknown[];
 }
 
 /** Lets Auto Scaling send to the hook's target, if it has one. */
@@ -43,7 +46,9 @@ export function bindNotification(hook: Construct, group: Group, props: HookProps
     shared.targetArns.set(target, arn);
   }
 
-  return { targetArn: arn, role };
+  // A target such as FunctionHook is no construct, and has no accessor for the one that it wraps.
+  const wrapped = Object.values(target).filter((field) => Construct.isConstruct(field) && Resource.isResource(field));
+  return { targetArn: arn, role, carriers: Construct.isConstruct(target) ? [target] : [scope, ...wrapped] };
 }
 
 /** An inline hook is no `LifecycleHook` resource. CDK's own targets use that argument for nothing. */

@@ -7,6 +7,7 @@ import { FunctionHook } from 'aws-cdk-lib/aws-autoscaling-hooktargets';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import * as lambda from 'aws-cdk-lib/aws-lambda';
+import { SqsEventSource } from 'aws-cdk-lib/aws-lambda-event-sources';
 import { Topic } from 'aws-cdk-lib/aws-sns';
 import { Queue } from 'aws-cdk-lib/aws-sqs';
 import { CfnInclude } from 'aws-cdk-lib/cloudformation-include';
@@ -131,6 +132,18 @@ describe('a hook', () => {
     }));
   });
 
+  test('in an isolated subnet needs a way to Step Functions if it drains', () => {
+    const deploying = (Hook) => () => {
+      const { stack, autoScalingGroup } = stackWithL1();
+      const vpc = new ec2.Vpc(stack, 'Vpc', { subnetConfiguration: [{ name: 'Inner', subnetType: ec2.SubnetType.PRIVATE_ISOLATED }] });
+      for (const name of ['autoscaling', 'ec2']) vpc.addInterfaceEndpoint(name, { service: new ec2.InterfaceVpcEndpointAwsService(name) });
+      new Hook(stack, 'Hook', { autoScalingGroup, vpc, steps: [waitStep()] });
+      Deployment.of(stack);
+    };
+    expect(deploying(DrainHook)).toThrow('The function calls states, but');
+    expect(deploying(LaunchHook)).not.toThrow();
+  });
+
   test('makes an L1 group wait for its instance role\'s policy, unless that policy refers to the group', () => {
     const awaits = (resourceOf) => {
       const { stack, autoScalingGroup } = stackWithL1();
@@ -183,6 +196,33 @@ describe('a hook without steps', () => {
     expect(launch).toMatchObject({ NotificationTargetARN: drain.NotificationTargetARN, RoleARN: drain.RoleARN, NotificationMetadata: 'blue' });
     expect(deployment.grantedActions(role)).toContain(action);
     expect(awaitedByGroup(deployment)).toContain(deployment.id('AWS::IAM::Policy', /Notification/));
+  });
+
+  test.each([
+    ['a FunctionHook\'s function, permission and subscription', (stack, autoScalingGroup, fn) => {
+      new LaunchHook(stack, 'Ready', { autoScalingGroup, notificationTarget: new FunctionHook(fn) });
+    }],
+    ['a queue\'s reader and its event source mapping', (stack, autoScalingGroup, fn) => {
+      const queue = new Queue(stack, 'Queue', { enforceSSL: true });
+      new DrainHook(stack, 'Drain', { autoScalingGroup, notificationTarget: queue }).grantComplete(fn);
+      fn.addEventSource(new SqsEventSource(queue));
+    }],
+  ])('makes the group wait for %s', (_, wire) => {
+    const { stack, autoScalingGroup } = stackWithL1();
+    wire(stack, autoScalingGroup, functionFor(stack, {}));
+    const deployment = Deployment.of(stack);
+    expect([...awaitedByGroup(deployment), 'Group'].sort()).toEqual(Object.keys(deployment.template.Resources).sort());
+  });
+
+  test('on an imported group does not wait for a reader that waits for it', () => {
+    const stack = new Stack(new App(), 'Fleet');
+    const fn = functionFor(stack, {});
+    const props = { autoScalingGroup: autoscaling.AutoScalingGroup.fromAutoScalingGroupName(stack, 'Group', 'workers'), notificationTarget: new FunctionHook(fn) };
+    fn.node.addDependency(new LaunchHook(stack, 'Ready', props), new DrainHook(stack, 'Drain', props));
+    const deployment = Deployment.of(stack);
+    const awaited = deployment.ids('AWS::AutoScaling::LifecycleHook').flatMap((hook) => [...deployment.dependencies(hook)]);
+    expect(awaited).toContain(deployment.id('AWS::SNS::Topic'));
+    expect(awaited).not.toContain(deployment.id('AWS::Lambda::Function'));
   });
 
   test('can be completed by a function whose own policy refers to the group', () => {
