@@ -1,5 +1,12 @@
 /** Runs a command on the instance once, however often the step is called, and follows it to its end. */
-import { GetCommandInvocationCommand, paginateListCommands, SendCommandCommand, SSMClient, type SSMServiceException } from '@aws-sdk/client-ssm';
+import {
+  GetCommandInvocationCommand,
+  ListCommandsCommand,
+  paginateListCommands,
+  SendCommandCommand,
+  SSMClient,
+  type SSMServiceException,
+} from '@aws-sdk/client-ssm';
 import { isThrottlingError } from '@smithy/core/retry';
 import { LONGEST_COMMAND_SECONDS, POWERSHELL_DOCUMENT, SHELL_DOCUMENT } from '../../src/core/step-settings';
 import { LOOK_TIMEOUT_MS } from './connect';
@@ -89,11 +96,32 @@ async function send(command: Command, state: CommandState, context: StepContext,
   }
 }
 
+interface Progress {
+  readonly Status?: string;
+  readonly StatusDetails?: string;
+  readonly ResponseCode?: number;
+  readonly StandardErrorContent?: string;
+  readonly StandardOutputContent?: string;
+}
+
+/** Absent while the command is too new to be found. */
+async function progressOf(CommandId: string | undefined, InstanceId: string, abortSignal: AbortSignal): Promise<Progress | undefined> {
+  try {
+    return await reader.send(new GetCommandInvocationCommand({ CommandId, InstanceId }), { abortSignal });
+  } catch (error) {
+    const { name } = error as Error;
+    if (name === 'InvocationDoesNotExist') return undefined;
+    if (name !== 'InvalidPluginName') throw error;
+    // A document of several steps has an invocation for each. The command went to one instance, so its status is that of them all.
+    const { Commands = [] } = await reader.send(new ListCommandsCommand({ CommandId }), { abortSignal });
+    return Commands[0];
+  }
+}
+
 async function follow(state: CommandState, { action, now }: StepContext, abortSignal: AbortSignal): Promise<CommandOutcome> {
   const { commandId, since = now } = state;
   const seconds = (now - since) / 1000;
-  const invocation = await reader.send(new GetCommandInvocationCommand({ CommandId: commandId, InstanceId: action.instanceId }), { abortSignal })
-    .catch((error) => (error.name === 'InvocationDoesNotExist' ? undefined : Promise.reject(error)));
+  const invocation = await progressOf(commandId, action.instanceId, abortSignal);
   const { Status = 'Pending', StatusDetails = Status, ResponseCode = -1, StandardErrorContent, StandardOutputContent } = invocation ?? {};
 
   if (Status === 'Success') return { status: 'done', detail: `command ${commandId}` };

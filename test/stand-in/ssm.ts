@@ -32,6 +32,8 @@ export const ssmState = () => ({
   run: (_command: Omit<SsmCommand, 'result'>): SsmResult | Promise<SsmResult> => ({}),
   /** Documents other than AWS's. */
   documents: new Set<string>(),
+  /** Documents of several steps, whose invocations can be read only one step at a time. */
+  multiStep: new Set(['AWS-RunPatchBaseline', 'AWS-RunRemoteScript']),
   /** How long reads miss a command that was just sent. */
   lagSeconds: 1,
 });
@@ -67,18 +69,21 @@ export const ssm: Api = {
       return { Command: { CommandId: id, DocumentName: document, Comment: comment, Status: 'Pending' } };
     },
 
-    ListCommands: ({ InstanceId, MaxResults = 50, NextToken }, aws) => {
+    ListCommands: ({ CommandId, InstanceId, MaxResults = 50, NextToken }, aws) => {
       if (MaxResults > 50) throw invalid('maxResults must be at most 50');
       const { commands, lagSeconds } = aws.account.state(ssmState);
-      const visible = commands.filter(({ instanceId, sentAt }) => instanceId === (InstanceId ?? instanceId) && aws.now() - sentAt >= lagSeconds * 1000);
+      const visible = commands
+        .filter(({ id, instanceId }) => id === (CommandId ?? id) && instanceId === (InstanceId ?? instanceId))
+        .filter(({ sentAt }) => aws.now() - sentAt >= lagSeconds * 1000);
       const { page, next } = pageOf(visible.reverse(), NextToken, MaxResults);
       return { Commands: page.map((command) => ({ CommandId: command.id, Comment: command.comment, Status: statusOf(command, aws.now()) })), NextToken: next };
     },
 
-    GetCommandInvocation: ({ CommandId, InstanceId }, aws) => {
-      const { commands, lagSeconds } = aws.account.state(ssmState);
+    GetCommandInvocation: ({ CommandId, InstanceId, PluginName }, aws) => {
+      const { commands, lagSeconds, multiStep } = aws.account.state(ssmState);
       const command = commands.find(({ id, instanceId }) => id === CommandId && instanceId === InstanceId);
       if (!command || aws.now() - command.sentAt < lagSeconds * 1000) throw new AwsError('InvocationDoesNotExist', '');
+      if (multiStep.has(command.document) && !PluginName) throw new AwsError('InvalidPluginName', '');
       const Status = statusOf(command, aws.now());
       const { exitStatus = 0, output = '', errors = '' } = command.result;
       return Status === 'Success' || Status === 'Failed'

@@ -168,3 +168,24 @@ describe('awaitHttp', () => {
     expect([action.result, agent.commands.length]).toEqual(['ABANDON', 1]);
   });
 });
+
+describe('a document of several steps', () => {
+  const remote = hooked(() => [HookStep.runDocument('AWS-RunRemoteScript')]);
+
+  test('is followed to its end, whatever other commands do', async () => {
+    const { fleet, agent, action } = draining(remote);
+    agent.run = () => ({ seconds: 900 });
+    fleet.after(60, () => agent.commands.push({ ...agent.commands[0], id: 'other', comment: undefined, result: {} }));
+    await fleet.settle();
+    expect(action.result).toBe('CONTINUE');
+    expect(lengthOf(action)).toBeGreaterThanOrEqual(900);
+  });
+
+  test('fails the step as soon as it fails', async () => {
+    const { fleet, agent, action } = draining(remote);
+    agent.run = () => ({ exitStatus: 1 });
+    await fleet.settle();
+    expect(reportsOf(fleet)).toMatchObject([{ status: 'failed', detail: `command ${agent.commands[0].id} ended as Failed` }]);
+    expect(lengthOf(action)).toBeLessThan(60);
+  });
+});
