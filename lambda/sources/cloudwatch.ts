@@ -4,7 +4,7 @@ import { jsonProtocol } from '../aws/json-protocol';
 import { chunks, type ReadContext, type Source } from './source';
 
 interface Page {
-  MetricDataResults: Array<{ Id: string; StatusCode?: string; Values?: unknown[] }>;
+  MetricDataResults: Array<{ Id: string; StatusCode?: string; Values?: unknown[]; Timestamps?: number[] }>;
   NextToken?: string;
 }
 
@@ -54,11 +54,14 @@ async function buy(settings: MetricSettings, ids: readonly string[], context: Re
   let NextToken: string | undefined;
   do {
     const page: Page = await context.send(cloudWatch<Page>('GetMetricData', { ...request, NextToken }));
-    for (const { Id, StatusCode, Values: [newest] = [] } of page.MetricDataResults) {
+    for (const { Id, StatusCode, Values: [newest] = [], Timestamps } of page.MetricDataResults) {
       const id = open.get(Id);
       // Pages run newest first, so a partial result's first value is the newest; a failed one's need not be.
       if (id === undefined || !(StatusCode === 'Complete' || (StatusCode === 'PartialData' && newest !== undefined && page.NextToken))) continue;
-      put(id, newest === undefined ? ifMissing ?? 'missing' : Number.isFinite(newest) ? newest as number : 'missing');
+      // A datapoint's timestamp is the start of its period, in seconds.
+      const tooOld = context.since !== undefined && newest !== undefined && !((Timestamps?.[0] ?? 0) * 1000 >= context.since);
+      if (tooOld) context.failed(new Error('its newest datapoint is of a period that began before this step'));
+      put(id, newest === undefined ? ifMissing ?? 'missing' : Number.isFinite(newest) && !tooOld ? newest as number : 'missing');
       open.delete(Id);
     }
     NextToken = page.NextToken;

@@ -17,6 +17,8 @@ export interface ReadContext {
   readonly cause?: string;
   /** The start of the call, in milliseconds since the epoch. A source reads no other date. */
   readonly now: number;
+  /** Under a lifecycle hook, when the step began. What was measured earlier says nothing of the work that it waits for. */
+  readonly since?: number;
   readonly send: Send;
   /** Absent under a lifecycle hook, which reads one instance. */
   zoneOf?(id: string): string | undefined;

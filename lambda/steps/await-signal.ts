@@ -5,14 +5,23 @@ import { Store } from '../sources/source';
 import { connected } from './connect';
 import type { Step } from './step';
 
-export const step: Step<AwaitSignalStepSettings> = ({ signal, atMost }, _state, { action, now }) => connected(async (send, abortSignal) => {
+export const step: Step<AwaitSignalStepSettings> = ({ signal, atMost }, _state, { action, now, startedAt }) => connected(async (send, abortSignal) => {
   const name = describeSignal(signal);
   let fact = 'unavailable' as Fact;
   let failure: unknown;
   await readSignal(
     signal,
     { ids: [action.instanceId], protects: true, put: (_id, value) => void (fact = value), skip: () => {} },
-    { groupName: action.groupName, now, send, abortSignal, call: new Store(), warm: new Store(), failed: (error) => void (failure ??= error) },
+    {
+      groupName: action.groupName,
+      now,
+      since: startedAt,
+      send,
+      abortSignal,
+      call: new Store(),
+      warm: new Store(),
+      failed: (error) => void (failure ??= error),
+    },
   );
 
   if (fact === 'unavailable') throw failure ?? new Error(`${name} could not be read`);

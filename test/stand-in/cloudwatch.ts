@@ -11,6 +11,8 @@ export const cloudWatchState = () => ({
   status: (_metric: any): string | undefined => undefined,
   /** Values, newest first, of a metric that is not an instance's own. */
   values: (_metricStat: any): number[] => [],
+  /** In place of any other values: datapoints, newest first, at seconds since the epoch and at most one to a period. */
+  datapoints: undefined as (() => Array<{ at: number; value: number }>) | undefined,
 });
 
 export const cloudWatch: Api = {
@@ -34,6 +36,12 @@ export const cloudWatch: Api = {
         const { MetricName, Dimensions = [] } = MetricStat.Metric;
         const newest = account.instances.get(Dimensions.find(({ Name }: any) => Name === 'InstanceId')?.Value)?.metrics[MetricName];
         const StatusCode = state.status(MetricStat.Metric) ?? 'Complete';
+        if (state.datapoints) {
+          const points = state.datapoints().filter(({ at }) => at >= StartTime && at < EndTime);
+          if (ScanBy === 'TimestampAscending') points.reverse();
+          const Timestamps = points.map(({ at }) => at - ((at - StartTime) % MetricStat.Period));
+          return { Id, Label: MetricName, Timestamps, Values: points.map(({ value }) => value), StatusCode };
+        }
         // Older datapoints run against the newest, so that reading the wrong end gives the wrong answer.
         const Values = StatusCode !== 'Complete' ? [] : newest === undefined ? [...state.values(MetricStat)] : [newest, 100 - newest, 100 - newest];
         const Timestamps = Values.map((_, n) => Math.floor(EndTime) - (n + 1) * MetricStat.Period);

@@ -4,7 +4,7 @@ import * as lambda from 'aws-cdk-lib/aws-lambda';
 import { HookStep, Signal } from '../../src';
 import { lengthOf, useHooks } from '../hooks/harness';
 import { Servers } from '../signals/servers';
-import { cloudWatch } from '../stand-in/cloudwatch';
+import { cloudWatch, cloudWatchState } from '../stand-in/cloudwatch';
 import { ecs, ecsState } from '../stand-in/ecs';
 import { functionsState, lambdaInvoke } from '../stand-in/lambda-invoke';
 import { hooked, reportsOf } from './hooked';
@@ -17,7 +17,7 @@ afterAll(() => servers.stop());
 
 /** Each signal, and how to make the world show it `value`. */
 const SIGNALS = {
-  metric: [() => Signal.cpuUtilization(), (_account, instance) => (instance.metrics.CPUUtilization = value)],
+  metric: [() => Signal.cpuUtilization({ period: Duration.minutes(1) }), (_account, instance) => (instance.metrics.CPUUtilization = value)],
   tag: [() => Signal.tag('jobs'), (_account, instance) => (instance.tags.jobs = String(value))],
   http: [() => Signal.http({ port: servers.port, path: '/jobs' }), () => {}],
   fromFunction: [
@@ -51,4 +51,41 @@ test.each(Object.keys(SIGNALS))('%s is waited for while it is high, without a va
   expect(reportsOf(fleet)).toMatchObject([{ status: 'done', detail: expect.stringMatching(/ is 1$/) }]);
   expect(lengthOf(action)).toBeGreaterThanOrEqual(210);
   expect(lengthOf(action)).toBeLessThanOrEqual(270);
+});
+
+describe('a metric', () => {
+  const players = (props = {}) => HookStep.awaitSignal(Signal.metric({ metricNamespace: 'Game', metricName: 'Players', ...props }), 0);
+
+  test.each([{}, { ifMissing: 0 }, { statistic: 'Sum' }])('with %j does not release an instance on a datapoint from before the step', async (props) => {
+    const fleet = start(hooked(() => [players(props)])());
+    const instance = fleet.aws.account.launch();
+    instance.metrics.Players = 0;
+    fleet.after(200, () => (instance.metrics.Players = 5));
+    fleet.after(1000, () => (instance.metrics.Players = 0));
+    const action = fleet.drain(instance);
+    await fleet.settle();
+    expect(action.result).toBe('CONTINUE');
+    expect(lengthOf(action)).toBeGreaterThanOrEqual(1000);
+  });
+
+  test('with no datapoint at all takes ifMissing', async () => {
+    const fleet = start(hooked(() => [players({ ifMissing: 0 })])());
+    const action = fleet.drain(fleet.aws.account.launch());
+    await fleet.settle();
+    expect(action.result).toBe('CONTINUE');
+    expect(lengthOf(action)).toBeLessThan(60);
+  });
+
+  const launch = hooked(() => [players()], { launch: true });
+  test.each([0, 120, 299])('of the default period, begun %d s into a launch and published three minutes late, fits the default timeout', async (offset) => {
+    const fleet = start(launch());
+    const action = fleet.launch(fleet.aws.account.launch());
+    const first = action.startedAt / 1000 + offset;
+    fleet.aws.account.state(cloudWatchState).datapoints = () => [300, 0, -300, -600]
+      .map((after) => ({ at: first + after, value: 0 }))
+      .filter(({ at }) => at + 300 + 180 <= fleet.now / 1000);
+    await fleet.settle();
+    expect(action.result).toBe('CONTINUE');
+    expect(lengthOf(action)).toBeGreaterThanOrEqual(offset + 480);
+  });
 });
