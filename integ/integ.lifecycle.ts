@@ -11,8 +11,6 @@ const stack = new Stack(app, 'ScaleInLifecycle');
 const vpc = network(stack);
 const bucket = new s3.Bucket(stack, 'Logs', { removalPolicy: RemovalPolicy.DESTROY, autoDeleteObjects: true });
 const autoScalingGroup = group(stack, 'Group', 4, { vpc, launchTemplate: machine(stack, vpc) });
-// The last drains upload too, so the bucket is emptied only after the group has gone.
-autoScalingGroup.node.defaultChild!.node.addDependency(bucket);
 autoScalingGroup.addUserData('mkdir /var/log/job', 'touch /var/log/job/booted');
 
 const leases = new WorkLeases(stack, 'Leases', { autoScalingGroup, installClient: true, timeout: Duration.minutes(20) });
