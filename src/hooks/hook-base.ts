@@ -11,7 +11,7 @@ import { HookMonitor } from '../monitoring/hook-monitor';
 import type { AlarmOptions, DashboardOptions } from '../monitoring/options';
 import { checkNoCycle, holdsUsersValues } from '../private/cycle';
 import { atSynth, fail } from '../private/errors';
-import { Group } from '../private/group';
+import { Group, needsOf } from '../private/group';
 import { acknowledge } from '../private/nag';
 import { checkNetwork, networkDependencies } from '../private/network';
 import { readerDependencies } from './awaitable';
@@ -79,6 +79,7 @@ export abstract class HookBase extends Construct {
     // Auto Scaling sends a test message when the hook is made, so the role needs its policy by then.
     if (notification) this.waitFor(iamDependencies(this, notification.role), readerDependencies(this, notification.carriers));
     this.waitFor(networkDependencies(this));
+    this.separateHook?.node.addDependency(...this.node.scopes.map(needsOf));
 
     for (const step of props.steps ?? []) this.addStep(step);
     atSynth(this, () => {

@@ -2,7 +2,7 @@ import { ArnFormat, Aws, Stack, Token } from 'aws-cdk-lib';
 import * as autoscaling from 'aws-cdk-lib/aws-autoscaling';
 import type * as ec2 from 'aws-cdk-lib/aws-ec2';
 import type * as iam from 'aws-cdk-lib/aws-iam';
-import type { Construct, IDependable } from 'constructs';
+import { DependencyGroup, type Construct, type IDependable } from 'constructs';
 import { referencedResource, render, resourcesIn, type Rendered } from './cfn';
 import { fail } from './errors';
 
@@ -15,6 +15,13 @@ export interface IamScope {
 // Rendering a group that waits for dozens of resources is slow, and each construct on it looks several times.
 const DECLARED = new WeakMap<object, Rendered>();
 const FINAL = new WeakMap<object, Rendered>();
+const NEEDS = new WeakMap<Construct, DependencyGroup>();
+
+/** What a construct gives to `dependOn`, now or later, if its group is imported. Such a group cannot wait, so the construct's hooks do. */
+export function needsOf(scope: Construct): DependencyGroup {
+  if (!NEEDS.has(scope)) NEEDS.set(scope, new DependencyGroup());
+  return NEEDS.get(scope)!;
+}
 
 /**
  * The user's group, whether L2, L1, included or imported.
@@ -88,7 +95,8 @@ export class Group {
 
   /** The group is created after these and deleted before them. Name our constructs or single resources: a user's L2 brings its whole subtree. */
   public dependOn(...dependencies: IDependable[]): void {
-    this.resource?.node.addDependency(...dependencies);
+    if (this.resource) this.resource.node.addDependency(...dependencies);
+    else needsOf(this.scope).add(...dependencies);
   }
 
   /** What names a conditional group can exist only when the group does. */

@@ -11,7 +11,7 @@ import { SqsEventSource } from 'aws-cdk-lib/aws-lambda-event-sources';
 import { Topic } from 'aws-cdk-lib/aws-sns';
 import { Queue } from 'aws-cdk-lib/aws-sqs';
 import { CfnInclude } from 'aws-cdk-lib/cloudformation-include';
-import { CustomTerminationPolicy, DrainHook, HookStep, LaunchHook, Signal } from '../../src';
+import { CustomTerminationPolicy, DrainHook, HookStep, LaunchHook, Signal, WorkLeases } from '../../src';
 import { stackWithGroup } from '../support/app';
 import { Deployment } from '../support/deployment';
 import { GROUP_TYPE, hooksOf, stackWithL1, THEIRS, waitStep } from './stacks';
@@ -130,6 +130,15 @@ describe('a hook', () => {
     expect(deployment.statements(deployment.id('AWS::Lambda::Function', /Advance/))).toContainEqual(expect.objectContaining({
       Resource: 'arn:aws:autoscaling:us-east-1:111122223333:autoScalingGroup:*:autoScalingGroupName/workers',
     }));
+  });
+
+  test('on an imported group waits for what its steps and its leases need', () => {
+    const stack = new Stack(new App(), 'Fleet');
+    const autoScalingGroup = autoscaling.AutoScalingGroup.fromAutoScalingGroupName(stack, 'Group', 'workers');
+    new WorkLeases(stack, 'Leases', { autoScalingGroup, instanceRole: roleIn(stack) }).drainHook.addStep(HookStep.runCommand(['true']));
+    const deployment = Deployment.of(stack);
+    const hook = deployment.id('AWS::AutoScaling::LifecycleHook');
+    expect([...deployment.dependencies(hook), hook].sort()).toEqual(Object.keys(deployment.template.Resources).sort());
   });
 
   test('in an isolated subnet needs a way to Step Functions if it drains', () => {
