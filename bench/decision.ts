@@ -3,6 +3,8 @@ import { decide } from '../src/core/decide';
 import type { Situation } from '../src/core/situation';
 import { medians, type Row } from './measure';
 
+const CANDIDATES_PER_SAMPLE = 90_000;
+
 function timer(size: number): () => number {
   const candidates = Array.from({ length: size }, (_, n) => ({ id: `i-${(n * 2654435761).toString(16)}`, zone: 'abc'[n % 3], market: 'spot', type: '' }));
   const situation: Situation = {
@@ -12,14 +14,16 @@ function timer(size: number): () => number {
     now: 0,
   };
   return () => {
+    // Every sample covers as many candidates, or the small size's median would be one that no garbage collection fell into.
+    const calls = CANDIDATES_PER_SAMPLE / size;
     const start = performance.now();
-    decide(situation).verdicts();
-    return performance.now() - start;
+    for (let call = 0; call < calls; call++) decide(situation).verdicts();
+    return (performance.now() - start) / calls;
   };
 }
 
 export async function run(): Promise<Row[]> {
-  const [small, large] = await medians(41, timer(3000), timer(30_000));
+  const [small, large] = await medians(21, timer(3000), timer(30_000));
   const bound = 10 * Math.log(30_000) / Math.log(3000);
   return [{
     work: 'The decision alone, 3,000 and 30,000 candidates',

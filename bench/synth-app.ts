@@ -1,7 +1,7 @@
 /** One synth in a process of its own. Given counts by resource type, it makes that many with plain L2 constructs and not this library. */
 import * as fs from 'node:fs';
 import * as path from 'node:path';
-import { App, Duration, Stack } from 'aws-cdk-lib';
+import { App, CustomResource, Duration, Stack } from 'aws-cdk-lib';
 import * as autoscaling from 'aws-cdk-lib/aws-autoscaling';
 import * as dynamodb from 'aws-cdk-lib/aws-dynamodb';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
@@ -29,19 +29,18 @@ function withLibrary(scope: Construct, autoScalingGroup: autoscaling.AutoScaling
   });
 }
 
+const statement = () => new iam.PolicyStatement({ actions: ['ec2:DescribeInstances', 'autoscaling:DescribeAutoScalingGroups'], resources: ['*'] });
+
+function plainFunction(scope: Construct, id: string, logGroup: logs.ILogGroup, environment?: Record<string, string>): lambda.Function {
+  const code = lambda.Code.fromAsset(path.join(__dirname, 'plain'));
+  return new lambda.Function(scope, id, { runtime: lambda.Runtime.NODEJS_24_X, handler: 'index.handler', code, logGroup, environment, initialPolicy: [statement()] });
+}
+
 function plain(scope: Construct, group: autoscaling.AutoScalingGroup, counts: Record<string, number>): void {
   const times = <Made>(type: string, make: (n: number) => Made) => Array.from({ length: Math.round(counts[`AWS::${type}`] / groups) }, (_, n) => make(n));
-  const statement = () => new iam.PolicyStatement({ actions: ['ec2:DescribeInstances', 'autoscaling:DescribeAutoScalingGroups'], resources: ['*'] });
   const table = new dynamodb.Table(scope, 'Table', { partitionKey: { name: 'id', type: dynamodb.AttributeType.STRING } });
   const logGroups = times('Logs::LogGroup', (n) => new logs.LogGroup(scope, `Logs${n}`));
-  const functions = times('Lambda::Function', (n) => new lambda.Function(scope, `Function${n}`, {
-    runtime: lambda.Runtime.NODEJS_24_X,
-    handler: 'index.handler',
-    code: lambda.Code.fromAsset(path.join(__dirname, 'plain')),
-    logGroup: logGroups[n % logGroups.length],
-    environment: { TABLE: table.tableName },
-    initialPolicy: [statement()],
-  }));
+  const functions = times('Lambda::Function', (n) => plainFunction(scope, `Function${n}`, logGroups[n % logGroups.length], { TABLE: table.tableName }));
   functions[0].addAlias('live').addPermission('Invoke', { principal: new iam.ServicePrincipal('autoscaling.amazonaws.com') });
   times('StepFunctions::StateMachine', (n) => functions[n].grantInvoke(new sfn.StateMachine(scope, `Machine${n}`, {
     definitionBody: sfn.DefinitionBody.fromChainable(new sfn.Pass(scope, `Pass${n}`)),
@@ -54,11 +53,17 @@ function plain(scope: Construct, group: autoscaling.AutoScalingGroup, counts: Re
   times('IAM::Policy', (n) => n >= policies && new iam.Policy(scope, `Policy${n}`, { roles: [group.role], statements: [statement()] }));
 }
 
+/** The library has one of these in each stack. */
+function plainProvider(stack: Stack): void {
+  new CustomResource(stack, 'Custom', { serviceToken: plainFunction(stack, 'Provider', new logs.LogGroup(stack, 'ProviderLogs')).functionArn });
+}
+
 const start = performance.now();
 const app = new App({ context: { '@aws-cdk/aws-autoscaling:generateLaunchTemplateInsteadOfLaunchConfig': true } });
 for (let first = 0; first < groups; first += GROUPS_PER_STACK) {
   const stack = new Stack(app, `Stack${first}`);
   const vpc = new ec2.Vpc(stack, 'Vpc', { maxAzs: 2 });
+  if (wanted) plainProvider(stack);
   for (let n = 0; n < GROUPS_PER_STACK; n++) {
     const scope = new Construct(stack, `Fleet${n}`);
     const machine = { instanceType: new ec2.InstanceType('m7g.large'), machineImage: ec2.MachineImage.latestAmazonLinux2023() };

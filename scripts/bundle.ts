@@ -12,6 +12,14 @@ import { licencesOf } from './licences';
 const root = path.join(__dirname, '..');
 const assets = path.join(root, 'assets');
 
+/** The SDK's index files build middleware as they load. Unless those calls are marked pure, a bundle keeps all that they lead to. */
+const pureMiddleware: Plugin = {
+  name: 'pure-middleware',
+  setup: (plugin) => plugin.onLoad({ filter: /@smithy[\\/]core[\\/]dist-es[\\/]submodules[\\/][\w-]+[\\/]index\.js$/ }, ({ path: file }) => (
+    { contents: fs.readFileSync(file, 'utf8').replace(/= (?=bind\w+\()/g, '= /* @__PURE__ */ ') }
+  )),
+};
+
 /** Returns the source files of which something went into the bundle. */
 async function bundle(entry: string, outdir: string): Promise<string[]> {
   const used: string[] = [];
@@ -41,7 +49,7 @@ async function bundle(entry: string, outdir: string): Promise<string[]> {
       legalComments: 'none',
       logLevel: 'warning',
       metafile: true,
-      plugins: [lazyFiles],
+      plugins: [lazyFiles, pureMiddleware],
     });
     const inputs = Object.values(metafile.outputs).flatMap((output) => Object.entries(output.inputs));
     used.push(...inputs.filter(([, { bytesInOutput }]) => bytesInOutput > 0).map(([input]) => input));

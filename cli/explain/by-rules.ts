@@ -93,7 +93,7 @@ export async function byRules({ settings, request, aws, survey, everyone, permit
   return {
     answer: left.length > 0 ? undefined : decision.answer,
     result: isUnknown ? 'unknown' : decision.short && !settings.dryRun ? 'held' : 'goes',
-    verdicts: decision.verdicts().map((verdict) => ({ ...verdict, rank: rankOf(verdict.id) })).sort(byPreferenceThenId),
+    verdicts: decision.verdicts().map((verdict) => ({ ...verdict, ...rankOf(verdict.id) })).sort(byPreferenceThenId),
     signals: settings.signals.map((signal, place) => ({
       name: names.indexOf(names[place]) === place ? names[place] : `${names[place]} #${place + 1}`,
       kind: signal.kind,

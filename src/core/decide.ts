@@ -75,7 +75,8 @@ export function decide(situation: Situation): Decision {
     const { id, zone, market, type } = candidate;
     let hold = holdOf(id);
     if (market === UNKNOWN_MARKET && hold?.verdict !== 'protected') hold = spot?.has(id) ? NO_MARKET : NOT_EXAMINED;
-    const entry = { id, zone, market, type, offered: isOffered, hold, rank: rankOf(id), weight: weightOf?.(candidate) ?? 1, place: -1 };
+    const { first, later } = rankOf(id);
+    const entry = { id, zone, market, type, offered: isOffered, hold, first, later, weight: weightOf?.(candidate) ?? 1, place: -1 };
     entries.push(entry);
     pools.of(candidate).add(entry);
   };

@@ -80,7 +80,7 @@ export class Pool {
   }
 
   /** The unread that, if eligible, would change what this pool gives to its own quota. */
-  public contenders(order: typeof byPreference): Entry[] {
+  public contenders(order: typeof byPreferenceThenId): Entry[] {
     if (this.asked === 0) return [];
     if (weightOf(this.taken) !== this.asked) return this.unread;
     const worst = this.taken.reduce((a, b) => (order(a, b) > 0 ? a : b));

@@ -1,6 +1,6 @@
 import { Stack, type CfnResource } from 'aws-cdk-lib';
 import { CfnLifecycleHook, type CfnAutoScalingGroup } from 'aws-cdk-lib/aws-autoscaling';
-import { Construct, Dependable, type IDependable } from 'constructs';
+import { Construct, Dependable, type IConstruct, type IDependable } from 'constructs';
 import { resourcesIn } from '../private/cfn';
 import { chainToGroup } from '../private/group-references';
 
@@ -12,7 +12,7 @@ const leadsToHook = (resource: CfnResource, hooks: CfnResource[]) =>
   hooks.some((end) => chainToGroup(resource, end as CfnAutoScalingGroup, new Set(hooks.filter((other) => other !== end))));
 
 /** Those of the resources, found at synthesis, that are in the hook's stack and can be waited for without a cycle. */
-export function awaitable(hook: Construct, find: () => CfnResource[]): IDependable {
+function awaitable(hook: Construct, find: () => CfnResource[]): IDependable {
   const stack = Stack.of(hook);
   const dependable = {};
   Dependable.implement(dependable, {
@@ -22,6 +22,11 @@ export function awaitable(hook: Construct, find: () => CfnResource[]): IDependab
     },
   });
   return dependable;
+}
+
+/** A construct of the user's with all beneath it, such as a role with its policies, as it is at synthesis. */
+export function subtreeDependencies(hook: Construct, root: IConstruct): IDependable {
+  return awaitable(hook, () => resourcesIn(root));
 }
 
 /**

@@ -14,7 +14,7 @@ import { atSynth, fail } from '../private/errors';
 import { Group, needsOf } from '../private/group';
 import { acknowledge } from '../private/nag';
 import { checkNetwork, networkDependencies } from '../private/network';
-import { readerDependencies } from './awaitable';
+import { readerDependencies, subtreeDependencies } from './awaitable';
 import { completeCommand } from './complete-command';
 import { checkHookWithoutSteps, checkResult, checkSettings } from './hook-checks';
 import type { HookProps } from './hook-props';
@@ -22,7 +22,6 @@ import { HookRunner } from './hook-runner';
 import type { HookStep } from './hook-step';
 import { addInlineHook } from './inline-hooks';
 import { bindNotification } from './notification';
-import { iamDependencies } from './iam-dependencies';
 
 /** What a `LaunchHook` and a `DrainHook` have in common. */
 export abstract class HookBase extends Construct {
@@ -77,7 +76,7 @@ export abstract class HookBase extends Construct {
     if (group.resource) addInlineHook(this, group, specification);
     else this.separateHook = new CfnLifecycleHook(this, 'Resource', { ...specification, autoScalingGroupName: group.name });
     // Auto Scaling sends a test message when the hook is made, so the role needs its policy by then.
-    if (notification) this.waitFor(iamDependencies(this, notification.role), readerDependencies(this, notification.carriers));
+    if (notification) this.waitFor(subtreeDependencies(this, notification.role), readerDependencies(this, notification.carriers));
     this.waitFor(networkDependencies(this));
     this.separateHook?.node.addDependency(...this.node.scopes.map(needsOf));
 
@@ -124,7 +123,7 @@ export abstract class HookBase extends Construct {
     if (!this.completePolicy) {
       this.completePolicy = new iam.Policy(this, 'Complete', { policyName: `${Names.uniqueResourceName(this, { maxLength: 120 })}Complete` });
       acknowledge(this.completePolicy, 'IAM5', 'The group has no ARN yet and is confined by its tags. Describing instances takes no resource.');
-      this.waitFor(iamDependencies(this, this.completePolicy));
+      this.waitFor(subtreeDependencies(this, this.completePolicy));
     }
     (role as iam.IRole).attachInlinePolicy(this.completePolicy);
     this.waitFor(readerDependencies(this, [grantee]));
@@ -203,7 +202,7 @@ export abstract class HookBase extends Construct {
   private requireInstanceRole(neededBy: string): iam.IRole {
     const role = this.props.instanceRole ?? this._group.instanceRole
       ?? fail(this, `${neededBy} needs the role of the instances, and the group ${this._group.path} does not tell it. Pass it as instanceRole.`);
-    this.waitFor(iamDependencies(this, role));
+    this.waitFor(subtreeDependencies(this, role));
     return role;
   }
 

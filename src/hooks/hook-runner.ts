@@ -44,7 +44,7 @@ export class HookRunner extends Construct {
     role.addToPrincipalPolicy(new iam.PolicyStatement({ actions: ['lambda:InvokeFunction'], resources: [this.advance.fn.functionArn] }));
     const machine = this.stateMachine = new sfn.StateMachine(this, 'Machine', {
       role,
-      definitionBody: sfn.DefinitionBody.fromString(stack.toJsonString(loopDefinition(this.advance.fn.functionArn))),
+      definitionBody: sfn.DefinitionBody.fromString(JSON.stringify(loopDefinition(this.advance.fn.functionArn))),
     });
     acknowledge(machine, 'SF1', 'The function logs each change, and the execution history keeps the rest.');
     acknowledge(machine, 'SF2', 'A loop around one function has nothing to trace.');

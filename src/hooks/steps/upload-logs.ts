@@ -1,10 +1,10 @@
-import { Token, type IResource } from 'aws-cdk-lib';
+import { Token } from 'aws-cdk-lib';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import type { IBucket } from 'aws-cdk-lib/aws-s3';
 import type { UploadLogsStepSettings } from '../../core/step-settings';
 import { checkText, fail, warn } from '../../private/errors';
 import type { StepHost } from '../../private/step-host';
-import { iamDependencies } from '../iam-dependencies';
+import { subtreeDependencies } from '../awaitable';
 import { checkList } from './check-list';
 import { allowShellScript, instancePolicy } from './systems-manager';
 
@@ -58,6 +58,6 @@ export function bindUploadLogs(host: StepHost, { bucket, paths, prefix: given }:
     }));
   }
   // The last drains upload too, so the bucket keeps its policy, and is not emptied, until the group has gone.
-  host.group.dependOn(iamDependencies(host.scope, bucket as IResource as iam.IRole));
+  host.group.dependOn(subtreeDependencies(host.scope, bucket));
   return { kind: 'uploadLogs', bucket: bucket.bucketName, region: bucket.env.region, prefix, paths };
 }
