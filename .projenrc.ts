@@ -118,12 +118,12 @@ project.addTask('start', { description: 'Run the demo against the loopback stand
 project.addTask('bench', { description: 'Run the benchmarks', steps: [{ spawn: 'bundle' }, { exec: 'tsx --tsconfig tsconfig.check.json bench/index.ts', receiveArgs: true }] });
 project.addTask('test:tools', {
   description: 'Run the tests that need programs other than Node',
-  steps: [{ spawn: 'bundle' }, { exec: 'jest --ci --selectProjects tools', receiveArgs: true }],
+  steps: [{ spawn: 'bundle' }, { exec: 'jest --selectProjects tools --ci', receiveArgs: true }],
 });
 
 project.testTask.reset();
 project.testTask.spawn(bundle);
-project.testTask.exec('jest --ci --selectProjects node', { receiveArgs: true });
+project.testTask.exec('jest --selectProjects node --ci', { receiveArgs: true });
 
 const eslint = project.addTask('eslint', { description: 'Lint all code', exec: 'eslint --max-warnings 0 --ignore-pattern "**/.venv/" --ignore-pattern "integ/*/" .' });
 const typecheck = project.addTask('typecheck', { description: 'Type-check everything but the tests', exec: 'tsc -p tsconfig.check.json' });

@@ -22,7 +22,8 @@ const RULES: PolicySettings = {
 
 function timeNode(...args: string[]): number {
   const start = performance.now();
-  if (spawnSync(process.execPath, args).status !== 0) throw new Error(`node ${args.join(' ')} failed`);
+  // Settings such as extra certificates would slow both, and so flatter the ratio.
+  if (spawnSync(process.execPath, args, { env: {} }).status !== 0) throw new Error(`node ${args.join(' ')} failed`);
   return performance.now() - start;
 }
 
