@@ -1,6 +1,6 @@
 import { decide, type Decision } from '../../src/core/decide';
 import { mayReachMembers } from '../../src/core/members';
-import type { PolicySettings } from '../../src/core/policy-settings';
+import type { PolicySettings, ProtectionSettings } from '../../src/core/policy-settings';
 import { activeProtections, protectionCheck, signalsOf } from '../../src/core/protections';
 import { idsByRelevance, totalAsked, type Request } from '../../src/core/request';
 import type { SignalSettings } from '../../src/core/signal-settings';
@@ -59,7 +59,8 @@ class Investigation {
   private readonly spot: FactReader;
   private readonly group: GroupReader;
   private readonly heldBefore: Recollection<true>;
-  private readonly isProtecting: boolean;
+  /** The protections that apply to this cause, now. */
+  private readonly rules: ProtectionSettings[];
   private readonly examined = new Set<string>();
   private readonly rankings = new Set<Promise<unknown>>();
 
@@ -84,9 +85,8 @@ class Investigation {
       warm,
       failed: (error) => void (this.errors.size < MAX_ERRORS && !/AbortError/.test(String(error)) && this.errors.add(String(error).slice(0, 500))),
     };
-    const rules = activeProtections(settings, cause, now);
-    const protecting = signalsOf(rules);
-    this.isProtecting = rules.length > 0;
+    this.rules = activeProtections(settings, cause, now);
+    const protecting = signalsOf(this.rules);
     this.readers = settings.signals.map((signal, place) => new FactReader(signal, protecting.includes(place), source, this.context));
     this.spot = new FactReader({ kind: 'spot' }, true, source, this.context);
     this.group = new GroupReader(this.context, settings.maxTerminating !== undefined);
@@ -96,9 +96,9 @@ class Investigation {
   public async run(): Promise<Findings> {
     const { settings, request, time } = this;
     const ids = idsByRelevance(request);
-    const mayHold = this.isProtecting || settings.maxTerminating !== undefined;
+    const mayHold = this.rules.length > 0 || settings.maxTerminating !== undefined;
     // A window that holds everyone needs no facts, and metrics cost money.
-    const isShut = activeProtections(settings, request.cause, this.context.now).some((rule) => 'window' in rule && !rule.maxAge);
+    const isShut = this.rules.some((rule) => 'window' in rule && !rule.maxAge);
     let decision: Decision | undefined;
 
     if (this.options.everyone || (ids.length > 0 && totalAsked(request) > 0)) {
@@ -135,7 +135,7 @@ class Investigation {
       const wave = this.heldBefore.stalestFirst(decision.pending().filter((id) => !this.examined.has(id))).slice(0, size);
       if (wave.length > 0) {
         await this.time.wait(this.examine(wave));
-      } else if (reachMembers && this.isProtecting && decision.unplaced > 0 && mayReachMembers(situation) && !situation.members) {
+      } else if (reachMembers && this.rules.length > 0 && decision.unplaced > 0 && mayReachMembers(situation) && !situation.members) {
         const members = this.group.readMembers();
         void this.checkTeardown();
         await this.time.wait(members);

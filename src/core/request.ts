@@ -20,7 +20,6 @@ export interface Ask {
 
 export interface Request {
   readonly groupName: string;
-  readonly groupArn: string;
   readonly cause: string;
   readonly asked: readonly Ask[];
   /** No id appears twice. */
@@ -62,7 +61,6 @@ export function parseRequest(event: unknown): Request {
 
   return {
     groupName: text(request.AutoScalingGroupName),
-    groupArn: text(request.AutoScalingGroupARN),
     cause: text(request.Cause),
     asked,
     candidates: [...byId.values()],

@@ -14,7 +14,7 @@ function waitsFor(resource: CfnResource): CfnResource[] {
   }
   const { byId, edges } = graphs.get(stack)!;
   if (!edges.has(resource)) {
-    const { Properties = {}, DependsOn = [] } = render(resource);
+    const { Properties, DependsOn = [] } = render(resource);
     const ids: string[] = [...JSON.stringify(Properties).matchAll(REFERENCE)].map((match) => match[1]).concat(DependsOn);
     const declared = resource.node.scopes.flatMap((scope) => scope.node.dependencies).flatMap(resourcesIn);
     edges.set(resource, [...ids.flatMap((id) => byId.get(id) ?? []), ...declared]);

@@ -113,15 +113,14 @@ export class Group {
       resourceName: `*:autoScalingGroupName/${name}`,
       arnFormat: ArnFormat.COLON_RESOURCE_NAME,
     });
-    return this.resource ? { resources: [arn('*')], conditions: this.tagConditions('autoscaling') } : { resources: [arn(this.name)] };
+    return this.resource ? { resources: [arn('*')], conditions: this.tagConditions('autoscaling:ResourceTag') } : { resources: [arn(this.name)] };
   }
 
   /** Confines a service's actions on EC2 instances to this group's, by that service's tag condition key such as `ssm:resourceTag`. */
   public instanceScope(conditionKey: string): IamScope {
-    const tags = this.identifyingTags;
     return {
       resources: [Stack.of(this.scope).formatArn({ service: 'ec2', resource: 'instance', resourceName: '*' })],
-      conditions: { StringEquals: Object.fromEntries(Object.entries(tags).map(([key, value]) => [`${conditionKey}/${key}`, value])) },
+      conditions: this.tagConditions(conditionKey),
     };
   }
 
@@ -137,7 +136,7 @@ export class Group {
     return renderings.get(this.resource);
   }
 
-  private tagConditions(service: string): IamScope['conditions'] {
-    return this.instanceScope(`${service}:ResourceTag`).conditions;
+  private tagConditions(conditionKey: string): IamScope['conditions'] {
+    return { StringEquals: Object.fromEntries(Object.entries(this.identifyingTags).map(([key, value]) => [`${conditionKey}/${key}`, value])) };
   }
 }

@@ -38,7 +38,7 @@ export class PolicyFunction {
    */
   public call(cause: string, asked: Ask[], offered: Instance[]): { answer: Instance[]; stands(touched: Iterable<Instance>): boolean } {
     this.calls++;
-    const request: Request = { groupName: 'simulated', groupArn: '', cause, asked, candidates: offered, hasMore: false, ignored: 0 };
+    const request: Request = { groupName: 'simulated', cause, asked, candidates: offered, hasMore: false, ignored: 0 };
     const situation = { ...this.situation(request), members: [...this.fleet.byId.values()] };
     const answer = decide(situation).answer.map((id) => this.fleet.byId.get(id)!);
     if (answer.length > 0) return { answer, stands: () => false };
