@@ -11,7 +11,7 @@ import { counted, printJson, printLines, someOf } from '../terminal';
 import { describeFile } from '../text-file';
 import { byHandler, notInvoked } from './by-handler';
 import { byRules, withheld, type Permits } from './by-rules';
-import { likelyRequest, listMembers } from './likely-request';
+import { listMembers, requestFor } from './likely-request';
 import { inferPurchaseOptions, SPOT_SIGNAL } from './purchase-options';
 import { describeRequest, listing, rowsOf } from './report';
 import { readSavedRequest } from './saved-request';
@@ -60,7 +60,7 @@ export async function explain(nameOrArn: string, options: ExplainOptions): Promi
 
   const members = listMembers(group, survey.factsOf(SPOT_SIGNAL));
   const count = options.count ?? (cause === 'SCALE_IN' ? Math.max(1, group.surplus) : 1);
-  const { event, request } = saved ?? likelyRequest(group, members, cause, count);
+  const { event, request } = saved ?? requestFor(group, members, cause, count);
   const ids = new Set(members.map(({ id }) => id));
   const gone = request.candidates.filter(({ id }) => !ids.has(id));
   const listed = [...members, ...gone.map((candidate) => ({ ...candidate, weight: 1, inService: false, barred: 'no longer in the group' }))];

@@ -1,11 +1,9 @@
-import { ON_DEMAND, parseRequest, SPOT } from '../../src/core/request';
+import { Balance } from '../../src/core/balance';
+import { eventOf, likelyRequest } from '../../src/core/likely-request';
+import { ON_DEMAND, SPOT } from '../../src/core/request';
 import type { Fact } from '../../src/core/signal-settings';
 import { weightOf, type Group } from '../aws/group';
-import { Balance } from '../simulator/model/balance';
-import { offer } from '../simulator/model/selection';
 import type { PolicyRequest } from './saved-request';
-
-const MAX_CANDIDATES = 30_000;
 
 /** A member of the group, or a candidate of a saved request. */
 export interface Listed {
@@ -34,25 +32,13 @@ export function listMembers({ described }: Group, spot: ReadonlyMap<string, Fact
   });
 }
 
-/** What Auto Scaling would send by its documented rules: the purchase option that keeps the ratio, then the fullest zones. */
-export function likelyRequest(group: Group, members: readonly Listed[], cause: string, capacity: number): PolicyRequest {
+export function requestFor(group: Group, members: readonly Listed[], cause: string, capacity: number): PolicyRequest {
   const distribution = group.described.MixedInstancesPolicy?.InstancesDistribution;
-  const balance = new Balance({
-    onDemandBaseCapacity: distribution?.OnDemandBaseCapacity ?? 0,
-    onDemandPercentageAboveBaseCapacity: distribution?.OnDemandPercentageAboveBaseCapacity ?? 100,
-  });
-  for (const member of members) if (member.inService) balance.add(member, member.weight);
-  const { asked, offered } = offer(members.filter(({ barred }) => !barred), capacity, balance, 0);
-
-  const option = (market: string) => (market === SPOT ? 'spot' : 'on-demand');
-  const event = {
-    AutoScalingGroupARN: group.arn,
-    AutoScalingGroupName: group.name,
-    CapacityToTerminate: asked.map((ask) => ({ AvailabilityZone: ask.zone, Capacity: ask.capacity, InstanceMarketOption: option(ask.market) })),
-    Instances: offered.slice(0, MAX_CANDIDATES)
-      .map(({ id, zone, type, market }) => ({ AvailabilityZone: zone, InstanceId: id, InstanceType: type, InstanceMarketOption: option(market) })),
-    Cause: cause,
-    ...(offered.length > MAX_CANDIDATES && { HasMoreInstances: true }),
-  };
-  return { event, request: parseRequest(event) };
+  const balance = Balance.of({
+    onDemandBaseCapacity: distribution?.OnDemandBaseCapacity,
+    onDemandPercentageAboveBaseCapacity: distribution?.OnDemandPercentageAboveBaseCapacity,
+  }, members.filter(({ inService }) => inService));
+  const available = members.filter(({ barred }) => !barred);
+  const request = likelyRequest({ groupName: group.name, cause, capacity, available, balance });
+  return { event: eventOf(request, group.arn), request };
 }
