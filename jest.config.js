@@ -13,8 +13,10 @@ module.exports = {
   testTimeout: 60_000,
   workerIdleMemoryLimit: '2GB',
   projects: [
-    { ...shared, displayName: 'node', testMatch: ['**/*.test.ts'], testPathIgnorePatterns: ['\\.tools\\.test\\.ts$'] },
+    { ...shared, displayName: 'node', testMatch: ['**/*.test.ts'], testPathIgnorePatterns: ['\\.(tools|deploy)\\.test\\.ts$'] },
     // These need programs other than Node: moto, the AWS CLI, ShellCheck.
     { ...shared, displayName: 'tools', testMatch: ['**/*.tools.test.ts'] },
+    // These deploy stacks to an emulator of AWS with the real CDK CLI.
+    { ...shared, displayName: 'deploy', testMatch: ['**/*.deploy.test.ts'] },
   ],
 };

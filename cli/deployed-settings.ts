@@ -9,6 +9,7 @@ import { CliError, EXIT } from './errors';
 const FIELDS: Record<keyof PolicySettings, true> = {
   signals: true,
   protect: true,
+  avoid: true,
   prefer: true,
   strictZones: true,
   maxTerminating: true,
@@ -23,6 +24,7 @@ const KINDS: Record<SignalKind, true> = {
   spot: true,
   ecsTasks: true,
   leases: true,
+  idleTime: true,
   http: true,
   function: true,
 };

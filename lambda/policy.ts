@@ -5,7 +5,7 @@ import { configFromEnvironment } from './aws/environment';
 import { settingsFromEnvironment } from './aws/settings';
 import { investigate } from './policy/investigate';
 import { logDecision } from './policy/record';
-import { Store } from './sources/source';
+import { Store } from './signals/reader';
 
 /** Kept back from reading for deciding and logging, which take longer on a large fleet. */
 const reserveMs = (candidates: number) => 150 + candidates / 200;

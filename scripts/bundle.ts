@@ -24,15 +24,23 @@ const pureMiddleware: Plugin = {
 async function bundle(entry: string, outdir: string): Promise<string[]> {
   const used: string[] = [];
   const files = new Map([[entry, 'index.js']]);
-  const lazyFiles: Plugin = {
+  /** Queues a source to be bundled apart, and returns the path by which its neighbours load it. */
+  const apart = (source: string, name: string) => `./${files.set(source, name.replace(/\.ts$/, '.js')).get(source)}`;
+  const lazyFiles = (current: string): Plugin => ({
     name: 'lazy-files',
-    setup: (plugin) => plugin.onResolve({ filter: /^\./ }, async ({ kind, importer, path: target, resolveDir }) => {
-      if (kind !== 'dynamic-import' || path.relative(root, importer).startsWith('..') || importer.includes('node_modules')) return undefined;
-      const source = (await plugin.resolve(target, { kind: 'import-statement', resolveDir })).path;
-      files.set(source, path.relative(root, source).split(path.sep).slice(1).join('-').replace(/\.ts$/, '.js'));
-      return { path: `./${files.get(source)}`, external: true };
-    }),
-  };
+    setup: (plugin) => {
+      plugin.onResolve({ filter: /^\./ }, async ({ kind, importer, path: target, resolveDir }) => {
+        if (kind === 'require-call' && /\.(reader|step)\.js$/.test(target)) return { path: target, external: true };
+        if (kind !== 'dynamic-import' || importer.includes('node_modules')) return undefined;
+        const source = (await plugin.resolve(target, { kind: 'import-statement', resolveDir })).path;
+        return { path: apart(source, path.relative(root, source).split(path.sep).slice(1).join('-')), external: true };
+      });
+      // Readers and steps are imported by a computed name, for which esbuild loads each file that matches.
+      plugin.onLoad({ filter: /\.(reader|step)\.ts$/ }, ({ path: source }) => (source === current
+        ? undefined
+        : { contents: `module.exports = require('${apart(source, path.basename(source))}');` }));
+    },
+  });
   for (const [source, name] of files) {
     const { metafile } = await build({
       absWorkingDir: root,
@@ -49,7 +57,7 @@ async function bundle(entry: string, outdir: string): Promise<string[]> {
       legalComments: 'none',
       logLevel: 'warning',
       metafile: true,
-      plugins: [lazyFiles, pureMiddleware],
+      plugins: [lazyFiles(source), pureMiddleware],
     });
     const inputs = Object.values(metafile.outputs).flatMap((output) => Object.entries(output.inputs));
     used.push(...inputs.filter(([, { bytesInOutput }]) => bytesInOutput > 0).map(([input]) => input));

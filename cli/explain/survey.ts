@@ -2,8 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { lightClient, type AwsConfig, type Call, type Send } from '../../lambda/aws/light-client';
 import { FactReader } from '../../lambda/policy/fact-reader';
 import { TimeBox } from '../../lambda/policy/time-box';
-import { readSignal } from '../../lambda/sources';
-import { Store, type ReadContext, type Source } from '../../lambda/sources/source';
+import { readSignal } from '../../lambda/signals';
+import { Store, type ReadContext, type SignalReader } from '../../lambda/signals/reader';
 import { describeSignal, type Fact, type SignalSettings } from '../../src/core/signal-settings';
 import { AwsFailure } from '../aws/failure';
 
@@ -69,7 +69,7 @@ export class Survey {
   }
 
   /** For `investigate`, so that the decision rests on the very facts that are shown. */
-  public readonly source: Source<SignalSettings> = async (signal, { ids, put, skip }) => {
+  public readonly source: SignalReader<SignalSettings> = async (signal, { ids, put, skip }) => {
     await this.read([signal], ids);
     const facts = this.factsOf(signal);
     for (const id of ids) if (facts.has(id)) put(id, facts.get(id)!);

@@ -1,6 +1,6 @@
 import { defaultEndpointResolver } from '@aws-sdk/client-ec2/dist-es/endpoint/endpointResolver';
 import type { Tags } from '../../src/core/tags';
-import type { ReadContext, Reading } from '../sources/source';
+import type { ReadContext, Reading } from '../signals/reader';
 import { itemsOf, queryProtocol, type XmlList } from './query-protocol';
 
 export interface Instance {

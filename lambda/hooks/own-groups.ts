@@ -7,7 +7,7 @@ import {
   type Instance,
 } from '@aws-sdk/client-auto-scaling';
 import type { DispatchSettings } from '../../src/core/hook-settings';
-import { chunks } from '../sources/source';
+import { chunks } from '../signals/reader';
 import type { Member } from './dispatch';
 import { autoScaling, describeMembers, describeWarmPool } from './lifecycle';
 import { isWaiting } from './wait-states';

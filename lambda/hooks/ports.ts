@@ -1,5 +1,5 @@
 import type { HookResult, Transition } from '../../src/core/hook-settings';
-import type { Step, StepAction } from '../steps/step';
+import type { RunStep, StepAction } from '../steps/step';
 import type { Ec2Instance, StepReport } from './run';
 
 /** How a lifecycle action ended. There is one for each action. */
@@ -32,7 +32,7 @@ export interface Ports {
   instance(action: StepAction): Promise<Ec2Instance>;
   /** When EC2 takes the instance back, if a warning has come since the action was claimed. Asked only of Spot instances. */
   reclaimAt(action: StepAction): Promise<number | undefined>;
-  runStep: Step;
+  runStep: RunStep;
   /** Progress and passing errors, for people. */
   note(action: StepAction, message: string): void;
   record(record: HookRecord): void;

@@ -15,7 +15,6 @@ const MAX_DETAIL = 1000;
 
 const isStopped = (state = '') => state === 'stopping' || state === 'stopped';
 const isDead = (state = '') => state === 'shutting-down' || state === 'terminated';
-const checksReadiness = (step: StepSettings) => step.kind === 'awaitSignal' || step.kind === 'awaitHttp';
 
 export function isWaking({ action, instance, startedAt }: Run, now: number): boolean {
   const fromWarmPool = action.origin === 'WarmPool' || (action.origin === undefined && action.destination !== undefined);
@@ -24,7 +23,7 @@ export function isWaking({ action, instance, startedAt }: Run, now: number): boo
 
 /** The next few reads will tell whether to call the step or skip it. */
 export function mayBeGone({ action, unlistedSince }: Run, step: StepSettings): boolean {
-  return unlistedSince !== undefined && action.transition === 'terminate' && STEP_TRAITS[step.kind].needsRunningInstance;
+  return unlistedSince !== undefined && action.transition === 'terminate' && STEP_TRAITS[step.kind].needsRunningInstance === true;
 }
 
 /** How the step ends if there is no point in calling it. */
@@ -32,7 +31,7 @@ export function endWithoutCall(run: Run, plan: HookPlan, step: StepSettings, now
   const { transition, destination } = run.action;
   const state = run.instance?.state;
   const detail = `The instance is ${state === 'unknown' ? 'gone' : state}.`;
-  const { needsRunningInstance } = STEP_TRAITS[step.kind];
+  const { needsRunningInstance, checksReadiness } = STEP_TRAITS[step.kind];
 
   if (transition === 'terminate') {
     // EC2 forgets a terminated instance. At launch, by contrast, it may not have heard of a new one yet.
@@ -40,7 +39,7 @@ export function endWithoutCall(run: Run, plan: HookPlan, step: StepSettings, now
   } else if (isDead(state)) {
     return { status: 'failed', detail };
   } else if (destination === 'WarmPool') {
-    if (checksReadiness(step)) return { status: 'skipped', detail: 'Readiness is checked on entry to service, not to the warm pool.' };
+    if (checksReadiness) return { status: 'skipped', detail: 'Readiness is checked on entry to service, not to the warm pool.' };
     if (needsRunningInstance && isStopped(state)) return { status: 'skipped', detail };
   } else if (isStopped(state) && !isWaking(run, now)) {
     return { status: 'failed', detail };

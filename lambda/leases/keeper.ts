@@ -4,7 +4,7 @@ import pMap from 'p-map';
 import { parseItem, type Cordon, type LeaseItem, type StoredItem } from '../../src/core/lease-item';
 import type { Send } from '../aws/light-client';
 import { itemsOf, queryProtocol, type XmlList } from '../aws/query-protocol';
-import { chunks } from '../sources/source';
+import { chunks } from '../signals/reader';
 import { LeaseTable, type TableSettings } from './table';
 import { fateOf, forgottenLeases, isSettled } from './upkeep';
 

@@ -1,5 +1,5 @@
 import { describeSignal, type Fact, type SignalSettings } from '../../src/core/signal-settings';
-import type { ReadContext, Source } from '../sources/source';
+import type { ReadContext, SignalReader } from '../signals/reader';
 
 interface ReadOptions {
   /** False leaves the source's reserve for protections unspent. */
@@ -16,7 +16,7 @@ export class FactReader {
   constructor(
     public readonly signal: SignalSettings,
     public readonly protects: boolean,
-    private readonly source: Source<SignalSettings>,
+    private readonly source: SignalReader<SignalSettings>,
     private readonly context: ReadContext,
   ) {}
 

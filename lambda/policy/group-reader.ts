@@ -1,5 +1,5 @@
 import type { Member } from '../../src/core/situation';
-import type { ReadContext } from '../sources/source';
+import type { ReadContext } from '../signals/reader';
 import type { LiveGroup } from './group';
 
 /** What one call learns of the live group. Each question is asked at most once, and a failure leaves its answer unknown. */

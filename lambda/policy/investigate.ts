@@ -6,8 +6,8 @@ import { idsByRelevance, totalAsked, type Request } from '../../src/core/request
 import type { SignalSettings } from '../../src/core/signal-settings';
 import type { Situation } from '../../src/core/situation';
 import { lightClient, type AwsConfig } from '../aws/light-client';
-import { readSignal } from '../sources';
-import { Store, type ReadContext, type Source } from '../sources/source';
+import { readSignal } from '../signals';
+import { Store, type ReadContext, type SignalReader } from '../signals/reader';
 import { FactReader } from './fact-reader';
 import { GroupReader } from './group-reader';
 import { Recollection } from './recollection';
@@ -22,7 +22,7 @@ export interface InvestigateOptions {
   /** Read every candidate's facts, as far as rate limits allow, and not only those that the answer needs. */
   readonly everyone?: boolean;
   /** Reads a signal in place of its adapter. */
-  readonly source?: Source<SignalSettings>;
+  readonly source?: SignalReader<SignalSettings>;
 }
 
 export interface Findings {

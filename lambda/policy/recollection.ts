@@ -2,7 +2,7 @@
  * What lets repeated calls make progress on a fleet too large to read in one.
  * It decides the order of reading and can rank or hold an instance, but never releases one.
  */
-import type { Store } from '../sources/source';
+import type { Store } from '../signals/reader';
 
 const KEPT_MS = 5 * 60_000;
 

@@ -1,21 +1,12 @@
-import type { StepSettings } from '../../src/core/step-settings';
-import type { Step } from './step';
-
-// eslint-disable-next-line @typescript-eslint/no-explicit-any -- each step has a state of its own, which only it reads
-type Loader<Kind> = () => Promise<{ step: Step<Extract<StepSettings, { kind: Kind }>, any> }>;
+import { STEP_TRAITS } from '../../src/core/step-settings';
+import type { Send } from '../aws/light-client';
+import { connected } from './connect';
+import type { RunStep } from './step';
 
 /** Each step is a bundle file of its own, loaded when a hook first reaches it. */
-const STEPS: { [Kind in StepSettings['kind']]: Loader<Kind> } = {
-  command: () => import('./command'),
-  awaitHttp: () => import('./await-http'),
-  uploadLogs: () => import('./upload-logs'),
-  drainEcs: () => import('./drain-ecs'),
-  awaitSignal: () => import('./await-signal'),
-  invoke: () => import('./invoke'),
-  awaitLeases: () => import('./await-leases'),
-};
-
-export const runStep: Step = async (settings, state, context) => {
-  const { step } = await STEPS[settings.kind]();
-  return (step as Step)(settings, state, context);
+export const runStep: RunStep = async (settings, state, context) => {
+  const { file, callSeconds } = STEP_TRAITS[settings.kind];
+  const { step } = await import(`./${file}.step.ts`);
+  const look = (send: Send, abortSignal: AbortSignal) => step(settings, state, { ...context, send, abortSignal });
+  return connected(look, callSeconds && callSeconds * 1000);
 };

@@ -1,4 +1,5 @@
 import type { StepSettings } from '../../src/core/step-settings';
+import type { Send } from '../aws/light-client';
 
 /** The lifecycle action that a step works for. */
 export interface StepAction {
@@ -33,6 +34,16 @@ export type StepOutcome<State> =
     /** `state` is small JSON. `retryAfter`, in seconds, is a wish: the hook waits longer where its history limit demands. */
   | { readonly status: 'waiting'; readonly detail: string; readonly state?: State; readonly retryAfter?: number };
 
-/** One look at the world, with no waiting of its own. Each file in this folder exports one as `step`. */
+/** A step's way to AWS. */
+export interface Connection {
+  readonly send: Send;
+  /** Fires when this call of the step is over. `send` obeys it, and so must anything else that the step opens. */
+  readonly abortSignal: AbortSignal;
+}
+
+/** One look at the world, with no waiting of its own. Each `*.step.ts` file exports one as `step`. */
 export type Step<Settings extends StepSettings = StepSettings, State = unknown>
-  = (settings: Settings, state: State | undefined, context: StepContext) => Promise<StepOutcome<State>>;
+  = (settings: Settings, state: State | undefined, context: StepContext & Connection) => Promise<StepOutcome<State>>;
+
+/** Calls a step of any kind once. */
+export type RunStep = (settings: StepSettings, state: unknown, context: StepContext) => Promise<StepOutcome<unknown>>;

@@ -18,6 +18,8 @@ export interface DispatchSettings {
   /** A group that waits for the hook cannot be named in it, so it is known by its tags. */
   readonly group: { readonly name: string } | { readonly tags: Readonly<Record<string, string>> };
   readonly stateMachineArn: string;
+  /** The lease table whose cordons the dispatch function lifts, for the drain hook of a `WorkLeases`. */
+  readonly leases?: { readonly table: string; readonly keyPrefix: string };
 }
 
 /** A hook's `NotificationMetadata`, unless the user gave some. It tells a reader of the live hook what to expect. */
@@ -31,6 +33,9 @@ export const TRANSITIONS = {
   launch: { name: 'autoscaling:EC2_INSTANCE_LAUNCHING', detailType: 'EC2 Instance-launch Lifecycle Action' },
   terminate: { name: 'autoscaling:EC2_INSTANCE_TERMINATING', detailType: 'EC2 Instance-terminate Lifecycle Action' },
 } as const;
+
+/** The events that tell of an instance on its way into service. */
+export const RETURN_EVENTS = [TRANSITIONS.launch.detailType, 'EC2 Instance Launch Successful'];
 
 export const SPOT_WARNING = 'EC2 Spot Instance Interruption Warning';
 export const SPOT_NOTICE = 120;

@@ -45,6 +45,9 @@ export const HOOK_METRICS = {
   failedSteps: 'HookFailedSteps',
 } as const;
 
+/** 1, at least every five minutes, while errors keep an open action from moving on. It has the same dimensions. */
+export const HOOK_STALLED_METRIC = 'HookStalled';
+
 /** The `record` field of the log lines that saved queries look for. */
 export const LOG_RECORDS = { decision: 'decision', hook: 'hook' } as const;
 

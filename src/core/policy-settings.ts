@@ -5,6 +5,8 @@ import type { WindowSettings } from './window';
 export interface PolicySettings {
   readonly signals: readonly SignalSettings[];
   readonly protect: readonly ProtectionSettings[];
+  /** Who goes last: these protect too, unless that would leave nobody to choose. */
+  readonly avoid?: readonly ProtectionSettings[];
   readonly prefer: readonly PreferenceSettings[];
   readonly strictZones?: boolean;
   readonly maxTerminating?: number;

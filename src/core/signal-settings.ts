@@ -40,6 +40,8 @@ export interface EcsTasksSettings {
   readonly kind: 'ecsTasks';
   /** The cluster's name or ARN. */
   readonly cluster: string;
+  /** Tasks of these task definition families are not counted. */
+  readonly ignoreTaskFamilies?: readonly string[];
 }
 
 export interface LeasesSettings {
@@ -49,11 +51,18 @@ export interface LeasesSettings {
   readonly keyPrefix: string;
 }
 
+/** Seconds since the instance's last lease ended; 0 while it has one. */
+export interface IdleTimeSettings extends Omit<LeasesSettings, 'kind'> {
+  readonly kind: 'idleTime';
+}
+
 export interface HttpSettings {
   readonly kind: 'http';
   readonly port: number;
   readonly path: string;
   readonly jsonField?: string;
+  /** Present for HTTPS. */
+  readonly tls?: { readonly caCertificate?: string; readonly serverName?: string };
   readonly ifMissing?: number;
 }
 
@@ -64,22 +73,44 @@ export interface FunctionSettings {
 
 export type SignalSettings =
   | MetricSettings | AgeSettings | TagSettings | HoldSettings | SpotSettings
-  | EcsTasksSettings | LeasesSettings | HttpSettings | FunctionSettings;
+  | EcsTasksSettings | LeasesSettings | IdleTimeSettings | HttpSettings | FunctionSettings;
 
 export type SignalKind = SignalSettings['kind'];
 
-/** A value; `missing`, the source answered and has none; or `unavailable`, it failed, throttled or was too slow. */
+/** A value; `missing`, the service answered and has none; or `unavailable`, it failed, throttled or was too slow. */
 export type Fact = number | 'missing' | 'unavailable';
 
-/** A short name for logs and reports. */
+export interface SignalTraits<Settings> {
+  /** The signal is read by `lambda/signals/READER.reader.ts`. */
+  readonly reader: string;
+  /** The least value that it can have. */
+  readonly least: number;
+  /** A short name for logs and reports. */
+  describe(settings: Settings): string;
+}
+
+/** All that the rest of the code knows about each kind of signal. */
+export const SIGNAL_TRAITS: { readonly [Kind in SignalKind]: SignalTraits<Extract<SignalSettings, { kind: Kind }>> } = {
+  metric: { reader: 'cloudwatch', least: -Infinity, describe: ({ name }) => name },
+  age: { reader: 'ec2', least: 0, describe: () => 'age' },
+  tag: { reader: 'ec2', least: -Infinity, describe: ({ key }) => `tag ${key}` },
+  hold: { reader: 'ec2', least: 0, describe: ({ key }) => `tagged ${key}` },
+  spot: { reader: 'ec2', least: 0, describe: () => 'spot' },
+  ecsTasks: { reader: 'ecs-tasks', least: 0, describe: () => 'ECS tasks' },
+  leases: { reader: 'leases', least: 0, describe: () => 'leases' },
+  idleTime: { reader: 'leases', least: 0, describe: () => 'idle time' },
+  http: {
+    reader: 'http',
+    least: -Infinity,
+    describe: ({ port, path, jsonField }) => `http :${port}${path}${jsonField === undefined ? '' : ` ${jsonField}`}`,
+  },
+  function: {
+    reader: 'function',
+    least: -Infinity,
+    describe: ({ arn }) => `function ${arn.split(':function:').pop()}`,
+  },
+};
+
 export function describeSignal(signal: SignalSettings): string {
-  switch (signal.kind) {
-    case 'metric': return signal.name;
-    case 'tag': return `tag ${signal.key}`;
-    case 'hold': return `tagged ${signal.key}`;
-    case 'ecsTasks': return 'ECS tasks';
-    case 'http': return `http :${signal.port}${signal.path}${signal.jsonField === undefined ? '' : ` ${signal.jsonField}`}`;
-    case 'function': return `function ${signal.arn.split(':function:').pop()}`;
-    default: return signal.kind;
-  }
+  return (SIGNAL_TRAITS[signal.kind] as SignalTraits<SignalSettings>).describe(signal);
 }

@@ -1,4 +1,5 @@
 /** Hook steps as plain data: what a `HookStep` turns into when a hook binds it. Times are in seconds. */
+import type { AwaitKubernetesNodeStepSettings, DrainKubernetesStepSettings } from './kubernetes-settings';
 import type { SignalSettings } from './signal-settings';
 
 export const SHELL_DOCUMENT = 'AWS-RunShellScript';
@@ -35,6 +36,8 @@ export interface UploadLogsStepSettings {
 export interface DrainEcsStepSettings {
   readonly kind: 'drainEcs';
   readonly cluster: string;
+  /** Tasks of these task definition families are not waited for. */
+  readonly ignoreTaskFamilies?: readonly string[];
 }
 
 export interface AwaitSignalStepSettings {
@@ -55,25 +58,49 @@ export interface AwaitLeasesStepSettings {
   readonly keyPrefix: string;
 }
 
-export type StepSettings =
-  | CommandStepSettings | AwaitHttpStepSettings | UploadLogsStepSettings
-  | DrainEcsStepSettings | AwaitSignalStepSettings | InvokeStepSettings | AwaitLeasesStepSettings;
-
-export interface StepTraits {
-  /** It retries errors until the hook's timeout, since giving up would release a busy instance. Others give up after ten minutes of errors. */
-  readonly waitsForWork: boolean;
-  /** It is skipped on an instance that is dead or stopped. */
-  readonly needsRunningInstance: boolean;
+export interface WaitStepSettings {
+  readonly kind: 'wait';
+  readonly seconds: number;
 }
 
+export type StepSettings =
+  | CommandStepSettings | AwaitHttpStepSettings | UploadLogsStepSettings
+  | DrainEcsStepSettings | AwaitSignalStepSettings | InvokeStepSettings | AwaitLeasesStepSettings
+  | DrainKubernetesStepSettings | AwaitKubernetesNodeStepSettings | WaitStepSettings;
+
+export interface StepTraits {
+  /** The step is run by `lambda/steps/FILE.step.ts`. */
+  readonly file: string;
+  /**
+   * It retries errors until the hook's timeout, since giving up would release a busy instance.
+   * Other steps give up after ten minutes of errors.
+   */
+  readonly waitsForWork?: true;
+  /** It is skipped on an instance that is dead or stopped. */
+  readonly needsRunningInstance?: true;
+  /** It is skipped on a launch into the warm pool, since the instance is not about to serve. */
+  readonly checksReadiness?: true;
+  /** How long one call of it may take, if that is not the usual time. */
+  readonly callSeconds?: number;
+}
+
+/** All that the rest of the code knows about each kind of step. */
 export const STEP_TRAITS: Readonly<Record<StepSettings['kind'], StepTraits>> = {
-  command: { waitsForWork: false, needsRunningInstance: true },
-  awaitHttp: { waitsForWork: true, needsRunningInstance: true },
-  uploadLogs: { waitsForWork: false, needsRunningInstance: true },
-  drainEcs: { waitsForWork: true, needsRunningInstance: true },
-  awaitSignal: { waitsForWork: true, needsRunningInstance: true },
-  invoke: { waitsForWork: true, needsRunningInstance: false },
-  awaitLeases: { waitsForWork: true, needsRunningInstance: true },
+  command: { file: 'command', needsRunningInstance: true },
+  awaitHttp: { file: 'await-http', waitsForWork: true, needsRunningInstance: true, checksReadiness: true },
+  uploadLogs: { file: 'upload-logs', needsRunningInstance: true },
+  drainEcs: { file: 'drain-ecs', waitsForWork: true, needsRunningInstance: true },
+  awaitSignal: { file: 'await-signal', waitsForWork: true, needsRunningInstance: true, checksReadiness: true },
+  invoke: { file: 'invoke', waitsForWork: true, callSeconds: INVOKE_TIMEOUT_SECONDS },
+  awaitLeases: { file: 'await-leases', waitsForWork: true, needsRunningInstance: true },
+  drainKubernetes: { file: 'drain-kubernetes', waitsForWork: true, needsRunningInstance: true },
+  awaitKubernetesNode: {
+    file: 'await-kubernetes-node',
+    waitsForWork: true,
+    needsRunningInstance: true,
+    checksReadiness: true,
+  },
+  wait: { file: 'wait' },
 };
 
 /** A short name for logs and reports. */

@@ -2,7 +2,7 @@ import { ArnFormat, Duration, Stack } from 'aws-cdk-lib';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import * as sfn from 'aws-cdk-lib/aws-stepfunctions';
 import { Construct } from 'constructs';
-import { SPOT_WARNING, TRANSITIONS, type DispatchSettings, type Transition } from '../core/hook-settings';
+import { RETURN_EVENTS, SPOT_WARNING, TRANSITIONS, type DispatchSettings, type Transition } from '../core/hook-settings';
 import { BundledFunction, EVERYTHING } from '../private/bundled-function';
 import type { Group } from '../private/group';
 import { acknowledge } from '../private/nag';
@@ -25,6 +25,7 @@ export class HookRunner extends Construct {
   /** Turns events, sweeps and Spot warnings into executions. */
   public readonly dispatch: BundledFunction;
   public readonly stateMachine: sfn.IStateMachine;
+  private readonly dispatchSettings: DispatchSettings;
 
   constructor(scope: Construct, id: string, { group, hookName, transition, ...placement }: HookRunnerProps) {
     super(scope, id);
@@ -56,12 +57,13 @@ export class HookRunner extends Construct {
       memorySize: 512,
       logGroup: this.advance.logGroup,
     });
-    this.dispatch.configure({
+    this.dispatchSettings = {
       hookName,
       transition,
       group: group.resource ? { tags: group.identifyingTags } : { name: group.name },
       stateMachineArn: machine.stateMachineArn,
-    } satisfies DispatchSettings);
+    };
+    this.dispatch.configure(this.dispatchSettings);
     const executions = [stack.formatArn({
       service: 'states',
       resource: 'execution',
@@ -86,5 +88,16 @@ export class HookRunner extends Construct {
       this.advance.services.add('states');
       acknowledge(policy, 'IAM5', 'Executions of this machine, whose names are not known in advance.');
     }
+  }
+
+  /** Has the dispatch function also lift the cordon of an instance that comes back into service. */
+  public keepLeases(leases: NonNullable<DispatchSettings['leases']>, tableArn: string): void {
+    this.dispatch.configure({ ...this.dispatchSettings, leases });
+    const actions = ['dynamodb:GetItem', 'dynamodb:Scan', 'dynamodb:UpdateItem', 'dynamodb:DeleteItem'];
+    this.dispatch.allow(actions, { resources: [tableArn] });
+    // The rule cannot name the group, which waits for it. An instance that comes straight from EC2 has no cordon.
+    addTrigger(this.dispatch, 'Returns', {
+      eventPattern: { source: ['aws.autoscaling'], 'detail-type': RETURN_EVENTS, detail: { Origin: ['WarmPool', 'AutoScalingGroup'] } },
+    });
   }
 }

@@ -10,6 +10,8 @@ export interface ClientSettings {
   readonly table: string;
   readonly region: string;
   readonly keyPrefix: string;
+  readonly stopCommand?: string;
+  readonly resumeCommand?: string;
 }
 
 /**

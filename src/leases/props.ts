@@ -3,6 +3,7 @@ import type * as autoscaling from 'aws-cdk-lib/aws-autoscaling';
 import type * as ec2 from 'aws-cdk-lib/aws-ec2';
 import type * as iam from 'aws-cdk-lib/aws-iam';
 import type * as logs from 'aws-cdk-lib/aws-logs';
+import type { HookStep } from '../hooks/hook-step';
 
 /** Settings of `WorkLeases`. */
 export interface WorkLeasesProps {
@@ -17,6 +18,31 @@ export interface WorkLeasesProps {
    * @default false: put `installCommands()` in an image build or in user data yourself
    */
   readonly installClient?: boolean;
+
+  /**
+   * A shell command that makes the worker take no more jobs, run as root on the instance when its drain begins.
+   *
+   * It must return once the worker takes no more jobs, and must end none. Jobs are admitted until it returns.
+   *
+   * @default - none: new jobs are refused as soon as the drain begins
+   */
+  readonly stopCommand?: string;
+
+  /**
+   * A shell command that starts the worker again, run as root if a drained instance comes back into service.
+   *
+   * @default - none
+   */
+  readonly resumeCommand?: string;
+
+  /**
+   * Steps that stop the worker from outside the instance. They run before the drain refuses any job.
+   *
+   * Nothing undoes them, except `resumeCommand`.
+   *
+   * @default - none
+   */
+  readonly stopSteps?: HookStep[];
 
   /**
    * The role of the group's instances. Each instance is granted its own item of the table.

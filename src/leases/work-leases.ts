@@ -15,7 +15,6 @@ import { atSynth, fail, warn } from '../private/errors';
 import { Group } from '../private/group';
 import type { SignalHost } from '../private/signal-host';
 import { installCommands } from './client';
-import { createKeeper } from './keeper';
 import type { WorkLeasesProps } from './props';
 import { addToUserData } from './user-data';
 
@@ -37,9 +36,9 @@ export class WorkLeases extends Construct {
   private readonly keyPrefix: string;
   private readonly clientPolicy: iam.Policy;
 
-  constructor(scope: Construct, id: string, props: WorkLeasesProps) {
+  constructor(scope: Construct, id: string, private readonly props: WorkLeasesProps) {
     super(scope, id);
-    const { installClient, ...hookProps } = props;
+    const { installClient, stopCommand, resumeCommand, stopSteps, ...hookProps } = props;
     const group = this.group = new Group(this, props.autoScalingGroup);
     group.requireSameStack();
     const instanceRole = props.instanceRole ?? group.instanceRole
@@ -55,14 +54,15 @@ export class WorkLeases extends Construct {
     });
     const keyPrefix = this.keyPrefix = Stack.of(this).formatArn({ service: 'ec2', resource: 'instance', resourceName: '' });
 
-    this.drainHook = new DrainHook(this, 'Drain', { ...hookProps, timeout: props.timeout ?? Duration.hours(48) });
+    this.drainHook = new DrainHook(this, 'Drain', { ...hookProps, steps: stopSteps, timeout: props.timeout ?? Duration.hours(48) });
     this.drainHook.addStep(HookStep._of(({ handler }) => {
       handler.allow(['dynamodb:UpdateItem'], { resources: [tableArn] });
       return { kind: 'awaitLeases', table, keyPrefix };
     }));
 
-    const keeper = createKeeper(this, { table, tableArn, keyPrefix, logGroup: this.drainHook.logGroup });
-    this.keeperFunction = keeper.fn;
+    const runner = this.drainHook._runner!;
+    runner.keepLeases({ table, keyPrefix }, tableArn);
+    this.keeperFunction = runner.dispatch.fn;
 
     // A policy of our own, since the group could not wait for one of the user's that refers to it. Stacks may share a role, hence the name.
     this.clientPolicy = new iam.Policy(this, 'Client', {
@@ -76,7 +76,7 @@ export class WorkLeases extends Construct {
     this.addInstanceRole(instanceRole);
 
     // An instance that lost its grant before its drain ended could not renew, and would be taken for crashed.
-    group.dependOn(keeper, this.clientPolicy);
+    group.dependOn(this.clientPolicy);
     if (installClient) addToUserData(this, group, this.installCommands());
   }
 
@@ -89,7 +89,9 @@ export class WorkLeases extends Construct {
 
   /** Shell lines that install the client as `/usr/local/bin/scale-in-lease`, for an image build or for user data. They name this table, and need root. */
   public installCommands(): string[] {
-    return installCommands({ table: this.table.tableName, region: Stack.of(this).region, keyPrefix: this.keyPrefix });
+    const { keyPrefix, props: { stopCommand, resumeCommand } } = this;
+    const { region } = Stack.of(this);
+    return installCommands({ table: this.table.tableName, region, keyPrefix, stopCommand, resumeCommand });
   }
 
   /** Lets instances with another role take leases too, as when a mixed group's launch templates differ in their role. */

@@ -41,7 +41,7 @@ function checkProps(scope: Construct, props: CustomTerminationPolicyProps): void
 /** What the function reads beside the rules' signals: the group, and whether its stack is being deleted. */
 function allowGroupReads({ host }: RuleHost, settings: PolicySettings): void {
   const { scope, group, handler } = host;
-  const protects = settings.protect.length > 0;
+  const protects = settings.protect.length > 0 || settings.avoid !== undefined;
   const hasBudget = settings.maxTerminating !== undefined;
   if (protects || hasBudget) {
     const isOwnStack = group.resource?.stack === Stack.of(scope);
@@ -63,7 +63,7 @@ function allowGroupReads({ host }: RuleHost, settings: PolicySettings): void {
  */
 export function bundledHandler(scope: Construct, group: Group, props: CustomTerminationPolicyProps) {
   checkProps(scope, props);
-  const { protect = [], logGroup, vpc, vpcSubnets, securityGroups, reservedConcurrentExecutions } = props;
+  const { protect = [], avoid = [], logGroup, vpc, vpcSubnets, securityGroups, reservedConcurrentExecutions } = props;
   const handler = new BundledFunction(scope, 'Handler', {
     entry: 'policy',
     description: 'Chooses the instances that an Auto Scaling group terminates',
@@ -77,9 +77,10 @@ export function bundledHandler(scope: Construct, group: Group, props: CustomTerm
   });
 
   const rules = new RuleHost({ scope, group, handler });
-  const prefer = props.prefer ?? (protect.length === 0 ? [Preference.lowest(Signal.cpuUtilization())] : []);
+  const prefer = props.prefer ?? (protect.length + avoid.length === 0 ? [Preference.lowest(Signal.cpuUtilization())] : []);
   const settings: PolicySettings = {
     protect: protect.map((rule) => rule._bind(rules)),
+    avoid: avoid.length > 0 ? avoid.map((rule) => rule._bind(rules)) : undefined,
     prefer: prefer.map((rule) => rule._bind(rules)),
     signals: rules.signals,
     strictZones: props.zoneBalance === ZoneBalance.STRICT || undefined,

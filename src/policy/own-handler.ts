@@ -6,7 +6,7 @@ import { atSynth, fail, warn } from '../private/errors';
 import type { CustomTerminationPolicyProps } from './props';
 
 type Prop = keyof CustomTerminationPolicyProps;
-const RULES: Prop[] = ['protect', 'prefer', 'zoneBalance', 'maxTerminating', 'dryRun'];
+const RULES: Prop[] = ['protect', 'avoid', 'prefer', 'zoneBalance', 'maxTerminating', 'dryRun'];
 const FUNCTION_SETTINGS: Prop[] = ['memorySize', 'timeout', 'logGroup', 'vpc', 'vpcSubnets', 'securityGroups', 'skipNetworkCheck', 'reservedConcurrentExecutions'];
 const ALIAS_ONLY: Prop[] = ['aliasName', 'provisionedConcurrentExecutions'];
 

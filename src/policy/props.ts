@@ -27,9 +27,18 @@ export interface CustomTerminationPolicyProps {
   readonly protect?: Protection[];
 
   /**
+   * Who goes last, such as a cluster's leader. An instance that matches goes only when no other can,
+   * and never in a rebalance.
+   *
+   * @default - nobody is kept until last
+   */
+  readonly avoid?: Protection[];
+
+  /**
    * Who goes first. A later entry breaks the ties of an earlier one.
    *
-   * @default - least CPU first if there is no `protect` or `handler` either; otherwise the fallback policies choose
+   * @default - least CPU first if there is no `protect`, `avoid` or `handler` either;
+   * otherwise the fallback policies choose
    */
   readonly prefer?: Preference[];
 

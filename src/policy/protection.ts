@@ -1,6 +1,6 @@
 import { Token, type Duration } from 'aws-cdk-lib';
 import type { ProtectionSettings, ThresholdTest, WindowTest } from '../core/policy-settings';
-import { describeSignal, type SignalSettings } from '../core/signal-settings';
+import { describeSignal, SIGNAL_TRAITS, type SignalSettings } from '../core/signal-settings';
 import type { WorkLeases } from '../leases/work-leases';
 import { checkNumber, fail } from '../private/errors';
 import { bindAge, bindHold } from '../signals/instance';
@@ -69,10 +69,9 @@ export class Protection {
 /** The least and greatest value at which a rule on this signal can hold. */
 function rangeOf(signal: SignalSettings, maxAge: number | undefined): [number, number] {
   if (signal.kind === 'age') return [0, maxAge === undefined || Token.isUnresolved(maxAge) ? Infinity : maxAge];
-  if (signal.kind === 'leases' || signal.kind === 'ecsTasks') return [0, Infinity];
   const isPercentage = signal.kind === 'metric' && signal.namespace === 'AWS/EC2' && signal.name === 'CPUUtilization'
     && ['Average', 'Minimum', 'Maximum'].includes(signal.statistic) && signal.ifMissing === undefined;
-  return isPercentage ? [0, 100] : [-Infinity, Infinity];
+  return isPercentage ? [0, 100] : [SIGNAL_TRAITS[signal.kind].least, Infinity];
 }
 
 function checkLimit({ host: { scope }, signals }: RuleHost, { test, signal, limit }: ThresholdTest, maxAge: number | undefined): void {

@@ -6,7 +6,7 @@ import { chainToGroup } from './group-references';
 
 /** Whether signals or steps hold a deploy-time value, other than the name of our own lease table. */
 export function holdsUsersValues(settings: ReadonlyArray<{ readonly kind: string }>): boolean {
-  return Token.isUnresolved(JSON.stringify(settings.filter(({ kind }) => kind !== 'leases' && kind !== 'awaitLeases')));
+  return Token.isUnresolved(JSON.stringify(settings.filter(({ kind }) => !['leases', 'idleTime', 'awaitLeases'].includes(kind))));
 }
 
 /**

@@ -1,6 +1,6 @@
 import type { ICluster } from 'aws-cdk-lib/aws-ecs';
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
-import type { SignalSettings } from '../core/signal-settings';
+import type { LeasesSettings, SignalSettings } from '../core/signal-settings';
 import type { WorkLeases } from '../leases/work-leases';
 import { fail } from '../private/errors';
 import type { SignalHost } from '../private/signal-host';
@@ -67,6 +67,11 @@ export class Signal {
   /** The number of live leases on the instance, which is 0 if it never took one. */
   public static leases(workLeases: WorkLeases): Signal {
     return new Signal((host) => workLeases?._bindSignal?.(host) ?? fail(host.scope, `the leases are ${workLeases}, but must be a WorkLeases.`));
+  }
+
+  /** Seconds since the instance's last lease ended, or since its lease agent started. 0 while it has a lease. */
+  public static idleTime(workLeases: WorkLeases): Signal {
+    return new Signal((host) => ({ ...Signal.leases(workLeases)._bind(host) as LeasesSettings, kind: 'idleTime' }));
   }
 
   /**

@@ -11,10 +11,10 @@ import { Sha256 } from '@smithy/core/checksum';
 import { lightClient } from '../../lambda/aws/light-client';
 import { readGroup } from '../../lambda/policy/group';
 import { isBeingDeleted } from '../../lambda/policy/teardown';
-import { readSignal } from '../../lambda/sources';
-import { Cluster } from '../../lambda/sources/ecs-api';
-import { invokeFunction } from '../../lambda/sources/lambda-api';
-import { Store } from '../../lambda/sources/source';
+import { readSignal } from '../../lambda/signals';
+import { Cluster } from '../../lambda/signals/ecs-api';
+import { invokeFunction } from '../../lambda/signals/lambda-api';
+import { Store } from '../../lambda/signals/reader';
 import { AwsError, ec2Query, json, query, rest } from '../stand-in/wire';
 
 const credentials = { accessKeyId: 'dummy', secretAccessKey: 'dummy', sessionToken: 'token' };

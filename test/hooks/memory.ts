@@ -3,7 +3,7 @@ import { setImmediate as nextTick } from 'node:timers/promises';
 import { advance } from '../../lambda/hooks/advance';
 import { dispatch } from '../../lambda/hooks/dispatch';
 import { isWaiting } from '../../lambda/hooks/wait-states';
-import type { Step } from '../../lambda/steps/step';
+import type { RunStep } from '../../lambda/steps/step';
 import { TRANSITIONS, heartbeatTimeout, type HookPlan, type Transition } from '../../src/core/hook-settings';
 import { loopDefinition } from '../../src/hooks/state-machine';
 import { Account, GROUP } from '../stand-in/account';
@@ -44,7 +44,7 @@ export class MemoryFleet {
     for (const handler of this.dispatchers) handler(event).catch(unlessFault);
   }
 
-  public addHook(transition: Transition, plan: HookPlan, runStep: Step): void {
+  public addHook(transition: Transition, plan: HookPlan, runStep: RunStep): void {
     const { account } = this.world;
     const hook = { AutoScalingGroupName: GROUP, LifecycleHookName: transition, LifecycleTransition: TRANSITIONS[transition].name };
     account.state(lifecycleState).hooks.push({ ...hook, HeartbeatTimeout: heartbeatTimeout(plan.timeout), DefaultResult: plan.onFailure });

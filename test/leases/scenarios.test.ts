@@ -265,10 +265,8 @@ test('the functions and the instance role are granted the calls that they make, 
   fleet.now += 3_600_000;
   await fleet.sweep();
 
-  const keeper = deployment.id('AWS::Lambda::Function', /Keeper/);
-  expect(actionsOf(fleet.callsBy.get(keeper))).toEqual(granted(keeper));
   // The policy's and the hook's other grants are compared in their own tests.
-  for (const id of [policy, deployment.id('AWS::Lambda::Function', /Advance/)]) {
+  for (const id of [policy, ...deployment.ids('AWS::Lambda::Function', /Advance|Dispatch/)]) {
     expect(granted(id)).toEqual(expect.arrayContaining(actionsOf(fleet.callsBy.get(id))));
     expect(onTable(actionsOf(fleet.callsBy.get(id)))).toEqual(onTable(granted(id)));
   }

@@ -196,13 +196,13 @@ describe('least privilege', () => {
     const policy = deployPolicy();
     const { loaded } = await policy.ask(aws(), policyRequest([launch(1)], 1));
     expect(granted(policy)).toEqual(aws().actions);
-    expect(loaded.sort()).toEqual(['index.js', 'sources-cloudwatch.js']);
+    expect(loaded.sort()).toEqual(['index.js', 'cloudwatch.reader.js']);
   });
 
   test('a policy on tags loads no other adapter, and has no other signal\'s permission', async () => {
     const policy = deployPolicy({ protect: [Protection.tagged('keep')] });
     const { loaded } = await policy.ask(aws(), policyRequest([launch(1)], 1));
-    expect(loaded.filter((file) => file.startsWith('sources-'))).toEqual(['sources-ec2.js']);
+    expect(loaded.filter((file) => file.endsWith('.reader.js'))).toEqual(['ec2.reader.js']);
     expect(granted(policy)).toEqual([
       'autoscaling:DescribeAutoScalingGroups',
       'cloudformation:DescribeStackResource',

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { Cluster } from 'aws-cdk-lib/aws-ecs';
-import { Store } from '../../lambda/sources/source';
+import { Store } from '../../lambda/signals/reader';
 import { Preference, Protection, Signal } from '../../src';
 import { deployPolicy, outcomeOf, useStandIn } from '../policy/harness';
 import { ecs, ecsState } from '../stand-in/ecs';

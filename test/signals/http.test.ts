@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
-import { requestTarget } from '../../lambda/sources/request-target';
-import { Store } from '../../lambda/sources/source';
+import { requestTarget } from '../../lambda/signals/request-target';
+import { Store } from '../../lambda/signals/reader';
 import { Preference, Protection, Signal } from '../../src';
 import { deployPolicy, outcomeOf, useStandIn } from '../policy/harness';
 import { policyRequest } from '../stand-in/request';

@@ -1,5 +1,5 @@
-import { readSignal } from '../../lambda/sources';
-import { Store } from '../../lambda/sources/source';
+import { readSignal } from '../../lambda/signals';
+import { Store } from '../../lambda/signals/reader';
 import { connected } from '../../lambda/steps/connect';
 import type { Fact, SignalSettings } from '../../src/core/signal-settings';
 import type { StandIn } from '../stand-in/server';

@@ -68,7 +68,7 @@ test.each(Object.keys(SIGNALS))('a policy with %s calls all that it is granted, 
   const { loaded, record } = await ask(aws, policyRequest([idleInstance(aws)], 1));
   expect(record.errors).toEqual([]);
   expect(aws.actions).toEqual(ofSteps(deployment.grantedActions(fn.logicalId)));
-  expect(loaded.filter((file) => file.startsWith('sources-'))).toHaveLength(1);
+  expect(loaded.filter((file) => file.endsWith('.reader.js'))).toHaveLength(1);
 });
 
 test('commands may go only to the group\'s instances, and only with the steps\' documents', () => {

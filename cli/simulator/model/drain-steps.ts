@@ -1,6 +1,6 @@
 /** The steps of a drain hook, acting on the model. `awaitLeases` is the handler's own logic; the others keep their timing and leave out their AWS calls. */
 import { awaitLeases, type Doubt } from '../../../lambda/leases/drain';
-import type { Step, StepOutcome } from '../../../lambda/steps/step';
+import type { RunStep, StepOutcome } from '../../../lambda/steps/step';
 import { LEASE_SECONDS } from '../../../src/core/lease-item';
 import { SECOND } from '../time';
 import type { Instance } from './instance';
@@ -10,7 +10,7 @@ import type { Workload } from './workload';
 
 const until = (isDone: boolean, retryAfter?: number): StepOutcome<undefined> => (isDone ? { status: 'done' } : { status: 'waiting', detail: '', retryAfter });
 
-export function stepsOn(instance: Instance, { steps, stepTimes }: DrainSettings, signals: Signals, workload: Workload): Step {
+export function stepsOn(instance: Instance, { steps, stepTimes }: DrainSettings, signals: Signals, workload: Workload): RunStep {
   return async (step, state, context) => {
     const { now, startedAt } = context;
     switch (step.kind) {

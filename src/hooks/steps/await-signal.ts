@@ -1,4 +1,5 @@
 import { Token } from 'aws-cdk-lib';
+import { SIGNAL_TRAITS } from '../../core/signal-settings';
 import type { AwaitSignalStepSettings } from '../../core/step-settings';
 import { checkNumber, fail, warn } from '../../private/errors';
 import type { StepHost } from '../../private/step-host';
@@ -13,7 +14,7 @@ export function bindAwaitSignal(host: StepHost, signal: Signal, atMost: number):
   checkNumber(host.scope, 'atMost of HookStep.awaitSignal', atMost ?? NaN);
   const settings = signal._bind(host);
   if (settings.kind === 'age') fail(host.scope, 'HookStep.awaitSignal waits for a signal to fall, and Signal.age() only rises. Use another signal.');
-  if ((settings.kind === 'ecsTasks' || settings.kind === 'leases') && atMost < 0 && !Token.isUnresolved(atMost)) {
+  if (atMost < SIGNAL_TRAITS[settings.kind].least && !Token.isUnresolved(atMost)) {
     fail(host.scope, `atMost of HookStep.awaitSignal is ${atMost}, which a count never reaches. Use 0 or more.`);
   }
   const { timeout } = host.scope as HookBase;

@@ -2,7 +2,7 @@
 import { defaultEndpointResolver } from '@aws-sdk/client-ecs/dist-es/endpoint/endpointResolver';
 import { jsonProtocol } from '../aws/json-protocol';
 import type { Send } from '../aws/light-client';
-import { chunks } from './source';
+import { chunks } from './reader';
 
 /** A container instance. Its counts go by desired status, and include daemons. */
 export interface Host {

@@ -2,7 +2,7 @@ import pRetry from 'p-retry';
 import { liveLeases, parseItem, type StoredItem } from '../../src/core/lease-item';
 import type { LeasesSettings } from '../../src/core/signal-settings';
 import { LeaseTable } from '../leases/table';
-import { chunks, type Source } from './source';
+import { chunks, type SignalReader } from './reader';
 
 type Found = (id: string, item: StoredItem | undefined) => void;
 type Scan = (ids: readonly string[], found: Found) => Promise<void>;
@@ -44,7 +44,7 @@ function startScan(table: LeaseTable): Scan {
   };
 }
 
-export const read: Source<LeasesSettings> = async (settings, { ids, put }, { send, now, call, failed, abortSignal }) => {
+export const read: SignalReader<LeasesSettings> = async (settings, { ids, put }, { send, now, call, failed, abortSignal }) => {
   const table = new LeaseTable(settings, send);
   const found: Found = (id, item) => {
     try {

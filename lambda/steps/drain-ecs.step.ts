@@ -1,6 +1,5 @@
 import type { DrainEcsStepSettings } from '../../src/core/step-settings';
-import { Cluster, isDaemon, tasksOn, type Host } from '../sources/ecs-api';
-import { connected } from './connect';
+import { Cluster, isDaemon, tasksOn, type Host } from '../signals/ecs-api';
 import type { Step, StepContext, StepOutcome } from './step';
 
 /** An instance that was only just launched may still join, and take a task. */
@@ -41,5 +40,5 @@ async function look(cluster: Cluster, { action, now, startedAt }: StepContext): 
   return { status: 'waiting', detail: `tasks that have not stopped: ${left}`, retryAfter: seconds < 300 ? 15 : 30 };
 }
 
-export const step: Step<DrainEcsStepSettings> = ({ cluster }, _state, context) => connected((send) => look(new Cluster(cluster, send), context))
+export const step: Step<DrainEcsStepSettings> = ({ cluster }, _state, context) => look(new Cluster(cluster, context.send), context)
   .catch((error) => (error.name === 'ClusterNotFoundException' ? { status: 'failed', detail: `there is no cluster ${cluster}` } : Promise.reject(error)));

@@ -1,6 +1,5 @@
-import { INVOKE_TIMEOUT_SECONDS, type InvokeStepSettings } from '../../src/core/step-settings';
-import { excerpt, invokeFunction } from '../sources/lambda-api';
-import { connected } from './connect';
+import type { InvokeStepSettings } from '../../src/core/step-settings';
+import { excerpt, invokeFunction } from '../signals/lambda-api';
 import type { Step } from './step';
 
 interface Reply {
@@ -14,7 +13,7 @@ interface Reply {
 const MAX_STATE_BYTES = 8192;
 const DEFAULT_RETRY_SECONDS = 15;
 
-export const step: Step<InvokeStepSettings> = async ({ arn }, state, { action, runId, deadline }) => {
+export const step: Step<InvokeStepSettings> = async ({ arn }, state, { action, runId, deadline, send }) => {
   const { groupName, hookName, instanceId, transition, origin, destination, spotWarning = false } = action;
   const request = {
     autoScalingGroupName: groupName,
@@ -28,7 +27,7 @@ export const step: Step<InvokeStepSettings> = async ({ arn }, state, { action, r
     deadline: new Date(deadline).toISOString(),
     state,
   };
-  const reply = await connected((send) => invokeFunction(send, arn, request), INVOKE_TIMEOUT_SECONDS * 1000) as Reply | null;
+  const reply = await invokeFunction(send, arn, request) as Reply | null;
   if (reply === null) return { status: 'done' };
 
   const status = typeof reply.status === 'string' ? reply.status.toLowerCase() : undefined;

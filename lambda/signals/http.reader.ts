@@ -2,7 +2,7 @@ import type { HttpSettings } from '../../src/core/signal-settings';
 import { visitInstances } from '../aws/ec2-instances';
 import { HttpClient } from './http-client';
 import { requestTarget } from './request-target';
-import type { Source } from './source';
+import type { SignalReader } from './reader';
 
 /** About as many as a call has time for. */
 const REQUESTS_PER_CALL = 3000;
@@ -23,7 +23,7 @@ function numberIn(body: string, jsonField: string | undefined): number | undefin
   }
 }
 
-export const read: Source<HttpSettings> = async ({ port, path, jsonField, ifMissing }, { ids, protects, put, skip }, context) => {
+export const read: SignalReader<HttpSettings> = async ({ port, path, jsonField, ifMissing }, { ids, protects, put, skip }, context) => {
   const target = requestTarget(path);
   const shared = context.call.get('http', () => ({
     client: new HttpClient(context.abortSignal, context.cause === undefined ? HOOK_TIMEOUT_MS : POLICY_TIMEOUT_MS),

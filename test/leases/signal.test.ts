@@ -1,7 +1,7 @@
 import { configFromEnvironment } from '../../lambda/aws/environment';
 import { lightClient } from '../../lambda/aws/light-client';
-import { read } from '../../lambda/sources/leases';
-import { Store } from '../../lambda/sources/source';
+import { read } from '../../lambda/signals/leases.reader';
+import { Store } from '../../lambda/signals/reader';
 import { createLeaseTable, dynalite, dynamoDb, dynamoDbState, KEY_PREFIX, setLease } from '../stand-in/dynamodb';
 import { StandIn } from '../stand-in/server';
 

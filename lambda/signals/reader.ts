@@ -44,7 +44,7 @@ export interface Reading {
 }
 
 /** Reads one signal. May be called several times in one call, with other ids. Each adapter in this folder exports one as `read`. */
-export type Source<Settings extends SignalSettings> = (settings: Settings, reading: Reading, context: ReadContext) => Promise<void>;
+export type SignalReader<Settings extends SignalSettings> = (settings: Settings, reading: Reading, context: ReadContext) => Promise<void>;
 
 export function chunks<Item>(items: readonly Item[], size: number): Item[][] {
   return Array.from({ length: Math.ceil(items.length / size) }, (_, n) => items.slice(n * size, (n + 1) * size));

@@ -1,5 +1,5 @@
 import { PAGE_SIZE, type Cluster, type Host } from './ecs-api';
-import { chunks } from './source';
+import { chunks } from './reader';
 
 /** What outlives a call. A host never changes its instance, so only the counts have to be read anew. */
 export interface HostMemory {

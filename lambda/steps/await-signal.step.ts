@@ -1,11 +1,11 @@
 import { describeSignal, type Fact } from '../../src/core/signal-settings';
 import type { AwaitSignalStepSettings } from '../../src/core/step-settings';
-import { readSignal } from '../sources';
-import { Store } from '../sources/source';
-import { connected } from './connect';
+import { readSignal } from '../signals';
+import { Store } from '../signals/reader';
 import type { Step } from './step';
 
-export const step: Step<AwaitSignalStepSettings> = ({ signal, atMost }, _state, { action, now, startedAt }) => connected(async (send, abortSignal) => {
+export const step: Step<AwaitSignalStepSettings> = async ({ signal, atMost }, _state, context) => {
+  const { action, now, startedAt, send, abortSignal } = context;
   const name = describeSignal(signal);
   let fact = 'unavailable' as Fact;
   let failure: unknown;
@@ -29,4 +29,4 @@ export const step: Step<AwaitSignalStepSettings> = ({ signal, atMost }, _state, 
   // No value does not mean no work.
   const detail = fact === 'missing' ? `${name} has no value${failure ? `: ${(failure as Error).message}` : ''}` : `${name} is ${fact}, above ${atMost}`;
   return { status: 'waiting', detail, retryAfter: signal.kind === 'metric' ? Math.min(signal.period, 60) : 10 };
-});
+};

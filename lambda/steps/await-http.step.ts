@@ -1,5 +1,5 @@
 import { SHELL_DOCUMENT, type AwaitHttpStepSettings } from '../../src/core/step-settings';
-import { requestTarget } from '../sources/request-target';
+import { requestTarget } from '../signals/request-target';
 import { script, word } from './shell';
 import type { Step } from './step';
 import { runCommand, type CommandState } from './systems-manager';

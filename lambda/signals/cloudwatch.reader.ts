@@ -1,7 +1,7 @@
 import { defaultEndpointResolver } from '@aws-sdk/client-cloudwatch/dist-es/endpoint/endpointResolver';
 import type { Fact, MetricSettings } from '../../src/core/signal-settings';
 import { jsonProtocol } from '../aws/json-protocol';
-import { chunks, type ReadContext, type Source } from './source';
+import { chunks, type ReadContext, type SignalReader } from './reader';
 
 interface Page {
   MetricDataResults: Array<{ Id: string; StatusCode?: string; Values?: unknown[]; Timestamps?: number[] }>;
@@ -70,7 +70,7 @@ async function buy(settings: MetricSettings, ids: readonly string[], context: Re
 }
 
 /** CloudWatch charges by the metric, so values are kept between calls while they cannot have changed much. */
-export const read: Source<MetricSettings> = async (settings, { ids, protects, put }, context) => {
+export const read: SignalReader<MetricSettings> = async (settings, { ids, protects, put }, context) => {
   const { now } = context;
   const maxAge = 1000 * (protects ? Math.min(settings.period, PROTECTING_MAX_AGE_SECONDS) : settings.period);
   const bought = context.warm.get(JSON.stringify([settings, settings.groupDimension && context.groupName]), () => new Map<string, [Fact, number]>());

@@ -1,6 +1,6 @@
 import type { FunctionSettings } from '../../src/core/signal-settings';
 import { excerpt, invokeFunction } from './lambda-api';
-import { chunks, type ReadContext, type Reading, type Source } from './source';
+import { chunks, type ReadContext, type Reading, type SignalReader } from './reader';
 
 /** Few requests, because each may be a cold start and takes from the account's concurrency. */
 const IDS_PER_REQUEST = 5000;
@@ -17,7 +17,7 @@ async function ask(arn: string, instanceIds: readonly string[], put: Reading['pu
   if (odd) failed(new Error(`${arn} answered ${excerpt(JSON.stringify(values[odd]))} for ${odd}, which is not a number`));
 }
 
-export const read: Source<FunctionSettings> = async ({ arn }, { ids, put, skip }, context) => {
+export const read: SignalReader<FunctionSettings> = async ({ arn }, { ids, put, skip }, context) => {
   const made = context.call.get(`function ${arn}`, () => ({ requests: 0 }));
   await Promise.all(chunks(ids, IDS_PER_REQUEST).map((batch) =>
     (made.requests++ < REQUESTS_PER_CALL ? ask(arn, batch, put, context).catch(context.failed) : skip(batch))));

@@ -1,7 +1,7 @@
 import type { AgeSettings, Fact, HoldSettings, SpotSettings, TagSettings } from '../../src/core/signal-settings';
 import { holdFact, tagFact } from '../../src/core/tags';
 import { visitInstances, type Instance } from '../aws/ec2-instances';
-import type { Source } from './source';
+import type { SignalReader } from './reader';
 
 type Settings = AgeSettings | TagSettings | HoldSettings | SpotSettings;
 
@@ -15,6 +15,6 @@ function factOf(settings: Settings, { launchTime, tags, lifecycle }: Instance, n
 }
 
 /** EC2 is eventually consistent, so an instance that it does not know has no value, rather than no tags. */
-export const read: Source<Settings> = (settings, reading, context) => visitInstances(reading, context, (id, instance) => {
+export const read: SignalReader<Settings> = (settings, reading, context) => visitInstances(reading, context, (id, instance) => {
   reading.put(id, instance ? factOf(settings, instance, context.now) : 'missing');
 });

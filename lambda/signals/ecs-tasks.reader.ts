@@ -6,7 +6,7 @@ import type { EcsTasksSettings } from '../../src/core/signal-settings';
 import { Cluster, isDaemon, PAGE_SIZE, tasksOn, type Daemon, type Host } from './ecs-api';
 import { costOfDaemons, daemonsByHost, type DaemonMemory } from './ecs-daemons';
 import { all, HostFinder, type HostMemory } from './ecs-hosts';
-import type { ReadContext, Reading, Source } from './source';
+import type { ReadContext, Reading, SignalReader } from './reader';
 
 /** The account's bucket holds 100 reads of hosts and tasks, and is full again five seconds later. Calls come about eleven apart. */
 const REQUESTS_PER_CALL = 90;
@@ -142,5 +142,5 @@ class Census {
   }
 }
 
-export const read: Source<EcsTasksSettings> = ({ cluster }, reading, context) =>
+export const read: SignalReader<EcsTasksSettings> = ({ cluster }, reading, context) =>
   context.call.get(`ecs ${cluster}`, () => new Census(cluster, context)).read(reading);

@@ -1,0 +1,13 @@
+/** The Kubernetes steps as plain data. */
+
+export interface DrainKubernetesStepSettings {
+  readonly kind: 'drainKubernetes';
+  /** The EKS cluster's name. */
+  readonly cluster: string;
+}
+
+export interface AwaitKubernetesNodeStepSettings {
+  readonly kind: 'awaitKubernetesNode';
+  /** The EKS cluster's name. */
+  readonly cluster: string;
+}
