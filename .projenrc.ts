@@ -3,7 +3,10 @@ import { awscdk, javascript, typescript } from 'projen';
 const CDK_FLOOR = '2.257.0';
 // Later releases need Node 22, and the Auto Scaling client stops here.
 const SDK = '3.1178.0';
-const SDK_CLIENTS = ['auto-scaling', 'cloudformation', 'cloudwatch', 'dynamodb', 'ec2', 'ecs', 'eventbridge', 'iam', 'lambda', 'sfn', 'sns', 'ssm'];
+const SDK_CLIENTS = [
+  'auto-scaling', 'cloudformation', 'cloudwatch', 'dynamodb', 'ec2', 'ecs', 'eventbridge', 'iam', 'lambda', 'sfn',
+  'sns', 'ssm',
+];
 
 const project = new awscdk.AwsCdkConstructLibrary({
   name: 'cdk-scale-in',
@@ -103,12 +106,13 @@ project.packageTask.spawn(project.tasks.tryFind('package:js')!);
 project.package.addField('files', ['/.jsii', '/API.md', '/CHANGELOG.md', '/assets/', '/client/', '/docs/', '/lib/']);
 
 // projen's own task compares with the registry's latest release.
+// The folder is hidden because jsii-docgen reads any .jsii that it can find, and the saved one has no doc comments.
 const compat = project.tasks.tryFind('compat')!;
-compat.description = 'Fail if the compiled API breaks the one saved in api/';
-compat.reset('jsii-diff --error-on all api .');
-project.addTask('compat:save', { description: 'Save the API in api/', steps: [{ spawn: 'compile' }, { exec: 'tsx scripts/save-api.ts' }] });
-project.gitignore.include('/api/.jsii');
-project.gitattributes.addAttributes('/api/*', 'linguist-generated');
+compat.description = 'Fail if the compiled API breaks the one saved in .api/';
+compat.reset('jsii-diff --error-on all .api .');
+project.addTask('compat:save', { description: 'Save the API in .api/', steps: [{ spawn: 'compile' }, { exec: 'tsx scripts/save-api.ts' }] });
+project.gitignore.include('/.api/.jsii');
+project.gitattributes.addAttributes('/.api/*', 'linguist-generated');
 project.postCompileTask.spawn(compat);
 project.postCompileTask.spawn(project.addTask('rosetta', {
   description: 'Check that the snippets of the README and the doc comments compile and translate',

@@ -1,4 +1,4 @@
-/** Saves the compiled API in `api/`, as the one that `npm run compat` holds later changes to. */
+/** Saves the compiled API in `.api/`, as the one that `npm run compat` holds later changes to. */
 import * as fs from 'node:fs';
 import * as path from 'node:path';
 
@@ -14,8 +14,8 @@ function onlyApi(key: string, value: unknown): unknown {
 }
 
 function save(file: string, content: unknown): void {
-  fs.mkdirSync(path.join(root, 'api'), { recursive: true });
-  fs.writeFileSync(path.join(root, 'api', file), `${JSON.stringify(content, onlyApi, 1)}\n`);
+  fs.mkdirSync(path.join(root, '.api'), { recursive: true });
+  fs.writeFileSync(path.join(root, '.api', file), `${JSON.stringify(content, onlyApi, 1)}\n`);
 }
 
 save('.jsii', read('.jsii'));

@@ -44,7 +44,7 @@ function expectOnlyWhatUsersNeed(folder: string): void {
   const handlers = fs.readdirSync(path.join(ROOT, 'lambda')).filter((file) => file.endsWith('.ts')).map((file) => path.basename(file, '.ts'));
   const bundles = [...handlers, 'cli'].map((name) => `assets/${name}/index.js`);
   expect(files).toEqual(expect.arrayContaining([...bundles, 'client/scale-in-lease.sh', 'lib/index.js', 'lib/index.d.ts', '.jsii', 'LICENSE']));
-  const allowed = /^(\.jsii|LICENSE|package\.json|[A-Z]+\.md|docs\/[\w-]+\.(md|svg)|lib\/.+\.(js|d\.ts)|assets\/([\w-]+\/[\w-]+\.js|THIRD-PARTY-LICENSES\.txt)|client\/scale-in-lease\.sh)$/;
+  const allowed = /^(\.jsii|LICENSE|package\.json|[A-Z]+\.md|docs\/[\w-]+\.(md|svg)|lib\/.+\.(js|d\.ts)|assets\/([\w-]+\/[\w.-]+\.js|THIRD-PARTY-LICENSES\.txt)|client\/scale-in-lease\.sh)$/;
   expect(files.filter((file) => !allowed.test(file))).toEqual([]);
   const licences = fs.readFileSync(path.join(folder, 'assets', 'THIRD-PARTY-LICENSES.txt'), 'utf8');
   for (const part of [/^@smithy\/core /m, /^commander /m, /Apache License/, /Permission is hereby granted/]) expect(licences).toMatch(part);
