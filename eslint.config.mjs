@@ -21,7 +21,10 @@ export default typescript.config(
       '@typescript-eslint/no-unused-vars': ['error', { argsIgnorePattern: '^_', ignoreRestSiblings: true }],
     },
   },
-  { files: ['test/**'], rules: { '@typescript-eslint/no-explicit-any': 'off', '@typescript-eslint/no-require-imports': 'off' } },
+  {
+    files: ['test/**'],
+    rules: { '@typescript-eslint/no-explicit-any': 'off', '@typescript-eslint/no-require-imports': 'off' },
+  },
   {
     files: ['**/*.js'],
     languageOptions: { sourceType: 'commonjs', globals: readonly('process', 'console', 'performance') },
@@ -33,6 +36,14 @@ export default typescript.config(
   },
   forbid(['src/**'], '^(\\.\\./)+(lambda|cli|test)/', 'Constructs reach handlers only by asset path.'),
   forbid(['src/core/**'], '^(?!\\./)', 'The core imports nothing.'),
-  forbid(['lambda/**'], '^(\\.\\./)+(src/(?!core/)|cli/|test/)|^aws-cdk-lib', 'Handlers share only src/core with the rest.'),
-  forbid(['cli/**'], '^(\\.\\./)+(src/(?!core/)|test/)|^aws-cdk-lib', 'The CLI shares only src/core and lambda with the rest.'),
+  forbid(
+    ['lambda/**'],
+    '^(\\.\\./)+(src/(?!core/)|cli/|test/)|^aws-cdk-lib',
+    'Handlers share only src/core with the rest.',
+  ),
+  forbid(
+    ['cli/**'],
+    '^(\\.\\./)+(src/(?!core/)|test/)|^aws-cdk-lib',
+    'The CLI shares only src/core and lambda with the rest.',
+  ),
 );

@@ -1,9 +1,16 @@
 const shared = {
   transform: {
-    '\\.[jt]s$': ['@swc/jest', { jsc: { target: 'es2022', transform: { useDefineForClassFields: false } }, module: { type: 'commonjs' } }],
+    '\\.[jt]s$': [
+      '@swc/jest',
+      { jsc: { target: 'es2022', transform: { useDefineForClassFields: false } }, module: { type: 'commonjs' } },
+    ],
   },
   // Only our sources and the packages that ship as ES modules alone need compiling.
-  transformIgnorePatterns: ['/node_modules/(?!(p-map|p-retry|is-network-error|shlex|@aws-sdk/client-[a-z0-9-]+/dist-es)/)', '/assets/', '/asset\\.[0-9a-f]+/'],
+  transformIgnorePatterns: [
+    '/node_modules/(?!(p-map|p-retry|is-network-error|shlex|@aws-sdk/client-[a-z0-9-]+/dist-es)/)',
+    '/assets/',
+    '/asset\\.[0-9a-f]+/',
+  ],
   moduleNameMapper: { '^cdk-scale-in$': '<rootDir>/src/index.ts' },
   roots: ['<rootDir>/test'],
   setupFiles: ['<rootDir>/test/support/loopback.ts'],
@@ -13,7 +20,12 @@ module.exports = {
   testTimeout: 60_000,
   workerIdleMemoryLimit: '2GB',
   projects: [
-    { ...shared, displayName: 'node', testMatch: ['**/*.test.ts'], testPathIgnorePatterns: ['\\.(tools|deploy)\\.test\\.ts$'] },
+    {
+      ...shared,
+      displayName: 'node',
+      testMatch: ['**/*.test.ts'],
+      testPathIgnorePatterns: ['\\.(tools|deploy)\\.test\\.ts$'],
+    },
     // These need programs other than Node: moto, the AWS CLI, ShellCheck.
     { ...shared, displayName: 'tools', testMatch: ['**/*.tools.test.ts'] },
     // These deploy stacks to an emulator of AWS with the real CDK CLI.

@@ -23,7 +23,11 @@ async function main(names: string[]): Promise<void> {
   for (const name of names.length > 0 ? names : Object.keys(TOPICS)) {
     await untilIdle();
     const rows = await (await TOPICS[name]()).run();
-    const cells = rows.map(({ work, result, goal, met }) => [work, result, goal ? `${goal}: ${met ? 'met' : 'MISSED'}` : '']);
+    const cells = rows.map(({ work, result, goal, met }) => [
+      work,
+      result,
+      goal ? `${goal}: ${met ? 'met' : 'MISSED'}` : '',
+    ]);
     console.log(['', ...table([name, 'result', 'goal'], cells)].join('\n'));
   }
 }

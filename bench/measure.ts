@@ -11,7 +11,10 @@ export function median(values: number[]): number {
   return values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
 }
 
-/** Takes turns between the contenders, so that a change in the machine's load falls on all of them, and gives each one's median. */
+/**
+ * Takes turns between the contenders, so that a change in the machine's load falls on all of them, and gives each one's
+ * median.
+ */
 export async function medians(rounds: number, ...contenders: Array<() => Promise<number> | number>): Promise<number[]> {
   const results = contenders.map((): number[] => []);
   for (let round = 0; round < rounds; round++) {

@@ -12,7 +12,10 @@ import { licencesOf } from './licences';
 const root = path.join(__dirname, '..');
 const assets = path.join(root, 'assets');
 
-/** The SDK's index files build middleware as they load. Unless those calls are marked pure, a bundle keeps all that they lead to. */
+/**
+ * The SDK's index files build middleware as they load.
+ * Unless those calls are marked pure, a bundle keeps all that they lead to.
+ */
 const pureMiddleware: Plugin = {
   name: 'pure-middleware',
   setup: (plugin) => plugin.onLoad({ filter: /@smithy[\\/]core[\\/]dist-es[\\/]submodules[\\/][\w-]+[\\/]index\.js$/ }, ({ path: file }) => (
@@ -71,7 +74,9 @@ async function main(): Promise<void> {
     .filter((file) => file.endsWith('.ts'))
     .map((file) => [path.join('lambda', file), path.basename(file, '.ts')])
     .concat([[path.join('cli', 'index.ts'), 'cli']]);
-  const used = await Promise.all(entries.map(([entry, name]) => bundle(path.join(root, entry), path.join(assets, name))));
+  const used = await Promise.all(
+    entries.map(([entry, name]) => bundle(path.join(root, entry), path.join(assets, name))),
+  );
   // Beside the bundles, so that a new notice changes no asset's hash.
   fs.writeFileSync(path.join(assets, 'THIRD-PARTY-LICENSES.txt'), licencesOf(used.flat(), root));
 }

@@ -1,4 +1,7 @@
-/** A busy worker is kept on scale-in, then drained when a refresh takes it. The functions and the shell client are the synthesized ones. */
+/**
+ * A busy worker is kept on scale-in, then drained when a refresh takes it.
+ * The functions and the shell client are the synthesized ones.
+ */
 import { Fleet, HOOK_APIS } from '../../test/hooks/harness';
 import { deployLeases } from '../../test/leases/fleet';
 import { Machine, sts } from '../../test/leases/machine';

@@ -1,4 +1,7 @@
-/** The basic example's policy answers one request. Its bundle is found through the template, as Auto Scaling would find it. */
+/**
+ * The basic example's policy answers one request.
+ * Its bundle is found through the template, as Auto Scaling would find it.
+ */
 import * as fs from 'node:fs';
 import { App } from 'aws-cdk-lib';
 import { table } from '../../cli/table';
@@ -28,7 +31,10 @@ export async function policyDemo(): Promise<void> {
   const deployment = Deployment.of(new BasicStack(new App(), 'Basic'));
   const aws = await StandIn.start(...POLICY_APIS);
   const fleet = FLEET.map((instance) => aws.account.launch(instance));
-  const request = policyRequest(fleet, [{ zone: A, market: 'on-demand', capacity: 1 }, { zone: A, market: 'spot', capacity: 1 }]);
+  const request = policyRequest(fleet, [
+    { zone: A, market: 'on-demand', capacity: 1 },
+    { zone: A, market: 'spot', capacity: 1 },
+  ]);
   const { result, ms, record } = outcomeOf(await invokeCold(deployment.policyFunction(), aws.env, request));
   await aws.stop();
   fs.rmSync(deployment.directory, { recursive: true });
@@ -44,6 +50,7 @@ export async function policyDemo(): Promise<void> {
     result.InstanceIDs.includes(id) ? 'GOES' : 'stays',
     record.instances.find((entry: { id: string }) => entry.id === id).reason,
   ]);
-  for (const line of table(['instance', 'zone', 'market', { title: 'CPU', align: 'right' }, 'tags', '', 'why'], rows)) console.log(`  ${line}`);
+  for (const line of table(['instance', 'zone', 'market', { title: 'CPU', align: 'right' }, 'tags', '', 'why'], rows))
+    console.log(`  ${line}`);
   console.log(`\n  The answer, after ${ms.toFixed(0)} ms from a cold start: ${JSON.stringify(result)}`);
 }

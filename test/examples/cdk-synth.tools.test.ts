@@ -8,7 +8,16 @@ const scratch = useScratch();
 
 test.each(EXAMPLES)('the CDK CLI synthesizes the %s example without a warning, and cfn-lint finds nothing in it', async (name) => {
   const output = scratch(name);
-  const synth = [path.join(ROOT, 'node_modules', '.bin', 'cdk'), 'synth', '--strict', '--quiet', '--no-notices', '--no-lookups', '--output', output];
+  const synth = [
+    path.join(ROOT, 'node_modules', '.bin', 'cdk'),
+    'synth',
+    '--strict',
+    '--quiet',
+    '--no-notices',
+    '--no-lookups',
+    '--output',
+    output,
+  ];
   await run(path.join(EXAMPLES_FOLDER, name), synth, { JSII_DEPRECATED: 'fail' });
   const templates = fs.readdirSync(output).filter((file) => file.endsWith('.template.json'));
   expect(templates).toHaveLength(1);

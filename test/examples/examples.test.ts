@@ -10,7 +10,10 @@ import { EXAMPLES, exampleStack, nagFindings } from './examples';
 import { withoutBundleHashes } from './without-bundle-hashes';
 
 // YAML takes half the lines of Jest's own format.
-expect.addSnapshotSerializer({ test: (value) => Boolean(value?.Resources), serialize: (value) => stringify(value, { lineWidth: 0 }).trimEnd() });
+expect.addSnapshotSerializer({
+  test: (value) => Boolean(value?.Resources),
+  serialize: (value) => stringify(value, { lineWidth: 0 }).trimEnd(),
+});
 
 const templateOf = (stack: Stack) => Template.fromStack(stack).toJSON();
 
@@ -43,11 +46,16 @@ describe.each(EXAMPLES)('the %s example', (name) => {
   test('has no dependency cycle', () => {
     const deployment = Deployment.of(stack);
     const known = new Map();
-    expect(() => Object.keys(deployment.template.Resources).forEach((id) => deployment.dependencies(id, known))).not.toThrow();
+    expect(() =>
+      Object.keys(deployment.template.Resources).forEach((id) => deployment.dependencies(id, known))).not.toThrow();
   });
 
   test('has no warning', () => {
-    expect(Annotations.fromStack(stack).findWarning('*', Match.anyValue()).map(({ id, entry }) => `${id}: ${entry.data}`)).toEqual([]);
+    expect(
+      Annotations.fromStack(stack)
+        .findWarning('*', Match.anyValue())
+        .map(({ id, entry }) => `${id}: ${entry.data}`),
+    ).toEqual([]);
   });
 
   test('has no finding in the AwsSolutions pack of cdk-nag', () => {

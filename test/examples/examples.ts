@@ -6,7 +6,9 @@ import { AwsSolutionsChecks } from 'cdk-nag';
 export const EXAMPLES_FOLDER = path.join(__dirname, '..', '..', 'examples');
 
 /** The TypeScript examples. A new folder with a `stack.ts` joins every check. */
-export const EXAMPLES = fs.readdirSync(EXAMPLES_FOLDER).filter((name) => fs.existsSync(path.join(EXAMPLES_FOLDER, name, 'stack.ts')));
+export const EXAMPLES = fs
+  .readdirSync(EXAMPLES_FOLDER)
+  .filter((name) => fs.existsSync(path.join(EXAMPLES_FOLDER, name, 'stack.ts')));
 
 /** The example's stack in a new app, with the context that the CDK CLI would give it. */
 export function exampleStack(name: string): Stack {
@@ -17,5 +19,6 @@ export function exampleStack(name: string): Stack {
 
 export function nagFindings(stack: Stack): string[] {
   const { violations } = new AwsSolutionsChecks().validateScope(stack);
-  return violations.flatMap(({ ruleName, violatingResources }) => violatingResources.map(({ constructPath }) => `${constructPath}: ${ruleName}`));
+  return violations.flatMap(({ ruleName, violatingResources }) =>
+    violatingResources.map(({ constructPath }) => `${constructPath}: ${ruleName}`));
 }

@@ -14,7 +14,10 @@ const aws = useStandIn();
 const INVOCATION = '/2018-06-01/runtime/invocation';
 
 test('the policy answers a cold and a warm call, and its metrics reach the log unwrapped', async () => {
-  const { deployment, fn } = deployPolicy({ protect: [Protection.tagged('keep')], prefer: [Preference.lowest(Signal.cpuUtilization())] });
+  const { deployment, fn } = deployPolicy({
+    protect: [Protection.tagged('keep')],
+    prefer: [Preference.lowest(Signal.cpuUtilization())],
+  });
   const { Handler, Runtime, MemorySize } = deployment.properties(fn.logicalId);
   expect(Runtime).toBe(`nodejs${parseInt((await run(ROOT, ['node24', '--print', 'process.versions.node'])).stdout)}.x`);
   const fleet = [5, 10, 90].map((CPUUtilization) => aws().account.launch({ metrics: { CPUUtilization } }));

@@ -1,4 +1,7 @@
-/** Builds the packages from a copy of the checkout, and uses each as a user would. With UPDATE_SNAPSHOTS=1 it rewrites the Python example's snapshot. */
+/**
+ * Builds the packages from a copy of the checkout, and uses each as a user would.
+ * With UPDATE_SNAPSHOTS=1 it rewrites the Python example's snapshot.
+ */
 import * as fs from 'node:fs';
 import * as path from 'node:path';
 import { cfnLint } from '../examples/cfn-lint';
@@ -14,7 +17,10 @@ const scratch = useScratch();
 const aws = useStandIn(dynamoDb);
 
 const readJson = (...parts: string[]) => JSON.parse(fs.readFileSync(path.join(...parts), 'utf8'));
-const filesIn = (folder: string) => fs.readdirSync(folder, { recursive: true, encoding: 'utf8' }).filter((file) => fs.statSync(path.join(folder, file)).isFile());
+const filesIn = (folder: string) =>
+  fs
+    .readdirSync(folder, { recursive: true, encoding: 'utf8' })
+    .filter((file) => fs.statSync(path.join(folder, file)).isFile());
 const built = (language: string, extension: string) => {
   const folder = path.join(scratch('source'), 'dist', language);
   return path.join(folder, fs.readdirSync(folder).find((file) => file.endsWith(extension))!);
@@ -27,10 +33,21 @@ const bareMachine = () => ({ PATH: scratch('only-node'), JSII_DEPRECATED: 'fail'
 beforeAll(async () => {
   const source = scratch('source');
   const { stdout } = await run(ROOT, ['git', 'ls-files', '-z', '--cached', '--others', '--exclude-standard']);
-  for (const file of stdout.split('\0').filter((name) => name && name !== 'node_modules')) fs.cpSync(path.join(ROOT, file), path.join(source, file));
+  for (const file of stdout.split('\0').filter((name) => name && name !== 'node_modules'))
+    fs.cpSync(path.join(ROOT, file), path.join(source, file));
   await run(source, ['git', 'init']);
   await run(source, ['git', 'add', '.']);
-  await run(source, ['git', '-c', 'user.name=test', '-c', 'user.email=test@example.com', 'commit', '--no-gpg-sign', '--message', 'Copy']);
+  await run(source, [
+    'git',
+    '-c',
+    'user.name=test',
+    '-c',
+    'user.email=test@example.com',
+    'commit',
+    '--no-gpg-sign',
+    '--message',
+    'Copy',
+  ]);
   fs.symlinkSync(path.join(ROOT, 'node_modules'), path.join(source, 'node_modules'));
   fs.symlinkSync(process.execPath, path.join(scratch('only-node'), 'node'));
   await run(source, ['npm', 'run', 'prepare']);
@@ -41,36 +58,69 @@ beforeAll(async () => {
 
 function expectOnlyWhatUsersNeed(folder: string): void {
   const files = filesIn(folder);
-  const handlers = fs.readdirSync(path.join(ROOT, 'lambda')).filter((file) => file.endsWith('.ts')).map((file) => path.basename(file, '.ts'));
+  const handlers = fs
+    .readdirSync(path.join(ROOT, 'lambda'))
+    .filter((file) => file.endsWith('.ts'))
+    .map((file) => path.basename(file, '.ts'));
   const bundles = [...handlers, 'cli'].map((name) => `assets/${name}/index.js`);
-  expect(files).toEqual(expect.arrayContaining([...bundles, 'client/scale-in-lease.sh', 'lib/index.js', 'lib/index.d.ts', '.jsii', 'LICENSE']));
+  expect(files).toEqual(
+    expect.arrayContaining([
+      ...bundles,
+      'client/scale-in-lease.sh',
+      'lib/index.js',
+      'lib/index.d.ts',
+      '.jsii',
+      'LICENSE',
+    ]),
+  );
   const allowed = /^(\.jsii|LICENSE|package\.json|[A-Z]+\.md|docs\/[\w-]+\.(md|svg)|lib\/.+\.(js|d\.ts)|assets\/([\w-]+\/[\w.-]+\.js|THIRD-PARTY-LICENSES\.txt)|client\/scale-in-lease\.sh)$/;
   expect(files.filter((file) => !allowed.test(file))).toEqual([]);
   const licences = fs.readFileSync(path.join(folder, 'assets', 'THIRD-PARTY-LICENSES.txt'), 'utf8');
-  for (const part of [/^@smithy\/core /m, /^commander /m, /Apache License/, /Permission is hereby granted/]) expect(licences).toMatch(part);
+  for (const part of [/^@smithy\/core /m, /^commander /m, /Apache License/, /Permission is hereby granted/])
+    expect(licences).toMatch(part);
 }
 
 /** The synthesized app has its hooks and its client, and its policy bundle passes over a leased instance. */
 async function expectWorkingAssembly(app: string): Promise<void> {
-  const deployment = new Deployment(readJson(app, 'cdk.out', 'Workers.template.json'), path.join(app, 'cdk.out'), 'Workers');
-  expect(deployment.properties(deployment.id('AWS::AutoScaling::AutoScalingGroup')).LifecycleHookSpecificationList).toHaveLength(2);
-  expect(JSON.stringify(deployment.properties(deployment.id('AWS::EC2::LaunchTemplate')))).toContain('/usr/local/bin/scale-in-lease');
+  const deployment = new Deployment(
+    readJson(app, 'cdk.out', 'Workers.template.json'),
+    path.join(app, 'cdk.out'),
+    'Workers',
+  );
+  expect(
+    deployment.properties(deployment.id('AWS::AutoScaling::AutoScalingGroup')).LifecycleHookSpecificationList,
+  ).toHaveLength(2);
+  expect(JSON.stringify(deployment.properties(deployment.id('AWS::EC2::LaunchTemplate')))).toContain(
+    '/usr/local/bin/scale-in-lease',
+  );
 
   const { account, env } = aws();
   const [busy, idle] = [account.launch(), account.launch()];
   const table = deployment.id('AWS::DynamoDB::Table');
   await createLeaseTable(account, table);
   await setLease(account, table, busy.id);
-  expect((await invokeCold(deployment.policyFunction(), env, policyRequest([busy, idle], 2))).result).toEqual({ InstanceIDs: [idle.id] });
+  expect((await invokeCold(deployment.policyFunction(), env, policyRequest([busy, idle], 2))).result).toEqual({
+    InstanceIDs: [idle.id],
+  });
 }
 
 describe.each([
-  { from: 'the tarball, beside the newest CDK', folder: 'tarball', spec: () => built('js', '.tgz'), peers: peersOf('integ') },
-  { from: 'a git URL, beside the oldest CDK', folder: 'git', spec: () => `git+file://${scratch('source')}`, peers: peersOf('.') },
+  {
+    from: 'the tarball, beside the newest CDK',
+    folder: 'tarball',
+    spec: () => built('js', '.tgz'),
+    peers: peersOf('integ'),
+  },
+  {
+    from: 'a git URL, beside the oldest CDK',
+    folder: 'git',
+    spec: () => `git+file://${scratch('source')}`,
+    peers: peersOf('.'),
+  },
 ])('installed from $from', ({ folder, spec, peers }) => {
   let app: string;
   beforeAll(async () => {
-    fs.writeFileSync(path.join(app = scratch(folder), 'package.json'), '{}');
+    fs.writeFileSync(path.join((app = scratch(folder)), 'package.json'), '{}');
     await run(app, ['npm', 'install', '--no-audit', '--no-fund', '--prefer-offline', spec(), ...peers]);
   });
 
@@ -80,7 +130,13 @@ describe.each([
   });
 
   test('its bundles are those of the checkout, byte for byte', async () => {
-    await run(ROOT, ['diff', '--recursive', '--brief', 'assets', path.join(app, 'node_modules', 'cdk-scale-in', 'assets')]);
+    await run(ROOT, [
+      'diff',
+      '--recursive',
+      '--brief',
+      'assets',
+      path.join(app, 'node_modules', 'cdk-scale-in', 'assets'),
+    ]);
   });
 
   test('an app with a policy, hooks and leases synthesizes in silence', async () => {
@@ -90,7 +146,14 @@ describe.each([
   });
 
   test('npx runs the simulator', async () => {
-    const { stdout } = await run(app, ['npx', '--no', '--', 'cdk-scale-in', 'simulate', path.join(ROOT, 'examples', 'scenarios', 'ci-week.yaml')]);
+    const { stdout } = await run(app, [
+      'npx',
+      '--no',
+      '--',
+      'cdk-scale-in',
+      'simulate',
+      path.join(ROOT, 'examples', 'scenarios', 'ci-week.yaml'),
+    ]);
     expect(stdout).toMatch(/Jobs killed[^]+^Leases +0 /m);
   });
 });
@@ -120,7 +183,16 @@ describe('installed from the wheel', () => {
   });
 
   test('the Python example passes its own tests', async () => {
-    await run(app, [python, '-m', 'pip', 'install', '--requirement', 'requirements.txt', '--requirement', 'requirements-dev.txt']);
+    await run(app, [
+      python,
+      '-m',
+      'pip',
+      'install',
+      '--requirement',
+      'requirements.txt',
+      '--requirement',
+      'requirements-dev.txt',
+    ]);
     if (process.env.UPDATE_SNAPSHOTS) {
       await run(app, [python, '-m', 'pytest', '--snapshot-update']);
       fs.cpSync(path.join(app, '__snapshots__'), path.join(example, '__snapshots__'), { recursive: true });
