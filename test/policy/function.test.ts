@@ -72,6 +72,17 @@ describe('on a large fleet', () => {
     expect((await policy.ask(aws(), policyRequest(fleet, [{ zone: 'b', capacity: 1 }]))).ids).toEqual([fleet.at(-1)!.id]);
   });
 
+  test('a value that ranked an instance in an earlier call never releases it', async () => {
+    const fleet = Array.from({ length: 1200 }, () => launch(0, { tags: { jobs: '0' } }));
+    const jobs = Signal.tag('jobs');
+    const fn = deployPolicy({ protect: [Protection.above(jobs, 0)], prefer: [Preference.lowest(jobs)] }).start(aws());
+    await fn.invoke(policyRequest(fleet, 1));
+    for (const instance of fleet) instance.tags.jobs = '1';
+    aws().fault = ({ service }) => (service === 'ec2' ? 'denied' : undefined);
+    expect(outcomeOf(await fn.invoke(policyRequest(fleet, 1))).ids).toEqual([]);
+    await fn.stop();
+  });
+
   test('a cut-off list is decided as offered, and logged', async () => {
     const [held] = [launch(1, KEEP), launch(2, { zone: 'b' })];
     const { ids, record } = await keepAndCpu.ask(aws(), { ...policyRequest([held], 1), HasMoreInstances: true });

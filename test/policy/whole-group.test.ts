@@ -86,6 +86,7 @@ describe('teardown', () => {
     ['clean-up is deleting the group', CLEANUP, { resource: { physicalId: GROUP, status: 'DELETE_IN_PROGRESS' } }, 3],
     ['an ordinary deployment ends during a nightly maximum of 0', CLEANUP, {}, 0],
     ['the maximum is 0 for the night', 'UPDATE_COMPLETE', {}, 0],
+    ['an update is rolled back', 'UPDATE_ROLLBACK_IN_PROGRESS', {}, 0],
     ['a replacement is still under way', 'UPDATE_IN_PROGRESS', replaced, 0],
     ['the stack is being deleted but has not reached the group', 'DELETE_IN_PROGRESS', { group: { MaxSize: 5 } }, 0],
     ['the group has deletion protection', 'DELETE_IN_PROGRESS', { group: { DeletionProtection: 'prevent-all-deletion' } }, 0],
