@@ -1,7 +1,7 @@
 import { fromEnv } from '@aws-sdk/credential-provider-env';
 import type { AwsConfig } from './light-client';
 
-/** What Lambda puts in a function's environment, and the SDK's variables for endpoints. */
+/** What Lambda puts in a function's environment, and the SDK's variables for endpoints and retries. */
 export function configFromEnvironment(): AwsConfig {
   const { AWS_REGION = '', AWS_ENDPOINT_URL, AWS_USE_FIPS_ENDPOINT, AWS_USE_DUALSTACK_ENDPOINT } = process.env;
   return {
@@ -10,5 +10,6 @@ export function configFromEnvironment(): AwsConfig {
     endpoint: AWS_ENDPOINT_URL,
     useFips: AWS_USE_FIPS_ENDPOINT === 'true',
     useDualStack: AWS_USE_DUALSTACK_ENDPOINT === 'true',
+    maxAttempts: Number(process.env.AWS_MAX_ATTEMPTS) || undefined,
   };
 }

@@ -16,19 +16,25 @@ export interface AwsConfig {
   readonly endpoint?: string;
   readonly useFips?: boolean;
   readonly useDualStack?: boolean;
+  /** Attempts at each call, the first included. Default: 3. */
+  readonly maxAttempts?: number;
 }
 
 export interface Service {
   readonly signingName: string;
   /** The SDK client's `defaultEndpointResolver`. */
-  resolveEndpoint(parameters: { Region: string; Endpoint?: string; UseFIPS: boolean; UseDualStack: boolean }): { url: URL };
+  resolveEndpoint(parameters: { Region: string; Endpoint?: string; UseFIPS: boolean; UseDualStack: boolean }): {
+    url: URL;
+  };
   /** The name and message in an error reply. */
   readError(body: string, headers: Readonly<Record<string, string>>): { name?: string; message?: string };
 }
 
-/** A POST, and how to read its reply. */
+/** A request, and how to read its reply. */
 export interface Call<Output> {
   readonly service: Service;
+  /** Default: POST. */
+  readonly method?: 'GET' | 'POST';
   readonly path?: string;
   readonly headers: Readonly<Record<string, string>>;
   readonly body: string;
@@ -37,20 +43,20 @@ export interface Call<Output> {
 
 export type Send = <Output>(call: Call<Output>) => Promise<Output>;
 
-const MAX_ATTEMPTS = 3;
 const http = new NodeHttpHandler({ httpAgent: { maxSockets: 64 }, httpsAgent: { maxSockets: 64 } });
 
 /** Calls that all end when `abortSignal` fires. */
 export function lightClient(config: AwsConfig, abortSignal: AbortSignal): Send {
-  const { region, credentials, endpoint, useFips = false, useDualStack = false } = config;
-  const retryStrategy = new StandardRetryStrategy(MAX_ATTEMPTS);
-  const retrying = retryMiddleware({ maxAttempts: async () => MAX_ATTEMPTS, retryStrategy: async () => retryStrategy });
+  const { region, credentials, endpoint, useFips = false, useDualStack = false, maxAttempts = 3 } = config;
+  const endpointParameters = { Region: region, Endpoint: endpoint, UseFIPS: useFips, UseDualStack: useDualStack };
+  const retryStrategy = new StandardRetryStrategy(maxAttempts);
+  const retrying = retryMiddleware({ maxAttempts: async () => maxAttempts, retryStrategy: async () => retryStrategy });
 
-  return async <Output>({ service, path = '/', headers, body, read }: Call<Output>) => {
-    const { url } = service.resolveEndpoint({ Region: region, Endpoint: endpoint, UseFIPS: useFips, UseDualStack: useDualStack });
+  return async <Output>({ service, method = 'POST', path = '/', headers, body, read }: Call<Output>) => {
+    const { url } = service.resolveEndpoint(endpointParameters);
     const signer = new SignatureV4({ service: service.signingName, region, credentials, sha256: Sha256 });
     const request = new HttpRequest({
-      method: 'POST',
+      method,
       protocol: url.protocol,
       hostname: url.hostname,
       port: url.port ? Number(url.port) : undefined,

@@ -28,7 +28,7 @@ export class GroupReader {
       const group = await (this.group ?? this.read(false));
       // People schedule a maximum of 0 every night, so that alone means nothing.
       if (group.maxSize !== 0 || group.deletionProtected) return;
-      this.deleting = await (await import('./teardown')).isBeingDeleted(this.context.send, this.context.groupName, group);
+      this.deleting = await (await import('./teardown')).isBeingDeleted(this.context.send, this.context.groupName, group.tags);
     })().catch(this.context.failed);
   }
 

@@ -1,6 +1,7 @@
 import type { AgeSettings, Fact, HoldSettings, SpotSettings, TagSettings } from '../../src/core/signal-settings';
 import { holdFact, tagFact } from '../../src/core/tags';
-import { visitInstances, type Instance } from '../aws/ec2-instances';
+import type { Instance } from '../aws/ec2';
+import { visitInstances } from './ec2-batches';
 import type { SignalReader } from './reader';
 
 type Settings = AgeSettings | TagSettings | HoldSettings | SpotSettings;

@@ -19,7 +19,10 @@ export interface Task {
   readonly containerInstanceArn?: string;
   /** `service:NAME` for a service's task. */
   readonly group?: string;
+  /** It ends in `task-definition/FAMILY:REVISION`. */
+  readonly taskDefinitionArn?: string;
   readonly lastStatus?: string;
+  readonly desiredStatus?: string;
   /** Seconds since the epoch. */
   readonly createdAt?: number;
 }
@@ -39,6 +42,11 @@ const ecs = jsonProtocol({ signingName: 'ecs', target: 'AmazonEC2ContainerServic
 
 export const tasksOn = ({ runningTasksCount = 0, pendingTasksCount = 0 }: Host) => runningTasksCount + pendingTasksCount;
 export const isDaemon = ({ group }: Task, daemons: readonly Daemon[]) => daemons.some(({ serviceName }) => group === `service:${serviceName}`);
+
+/** Whether the task's definition belongs to one of these families. */
+export function isOfFamily({ taskDefinitionArn = '' }: Task, families: readonly string[] = []): boolean {
+  return families.some((family) => taskDefinitionArn.includes(`:task-definition/${family}:`));
+}
 
 export class Cluster {
   constructor(private readonly cluster: string, private readonly send: Send) {}

@@ -1,5 +1,5 @@
 import type { HttpSettings } from '../../src/core/signal-settings';
-import { visitInstances } from '../aws/ec2-instances';
+import { visitInstances } from './ec2-batches';
 import { HttpClient } from './http-client';
 import { requestTarget } from './request-target';
 import type { SignalReader } from './reader';
@@ -55,7 +55,8 @@ export const read: SignalReader<HttpSettings> = async ({ port, path, jsonField, 
   skip(ids.slice(affordable.length));
   const unknown: string[] = [];
   for (const id of affordable) {
-    if (addresses.has(id)) ask(id, addresses.get(id)!);
+    const address = context.addressOf?.(id) ?? addresses.get(id);
+    if (address) ask(id, address);
     else unknown.push(id);
   }
   await visitInstances({ ids: unknown, protects, skip }, context, (id, instance) => {

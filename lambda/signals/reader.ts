@@ -22,6 +22,8 @@ export interface ReadContext {
   readonly send: Send;
   /** Absent under a lifecycle hook, which reads one instance. */
   zoneOf?(id: string): string | undefined;
+  /** An instance's private address, where the caller knows it. That saves asking EC2. */
+  addressOf?(id: string): string | undefined;
   /** Fires when the call is over. `send` obeys it; anything else that a source opens must too. */
   readonly abortSignal: AbortSignal;
   /** Lasts for one call: for what several signals, or several waves of one signal, have in common. */

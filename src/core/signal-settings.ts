@@ -85,28 +85,32 @@ export interface SignalTraits<Settings> {
   readonly reader: string;
   /** The least value that it can have. */
   readonly least: number;
+  /** The fact of an instance that has no data for this signal, unless the settings have `ifMissing`. */
+  readonly withoutData: 0 | 'missing';
   /** A short name for logs and reports. */
   describe(settings: Settings): string;
 }
 
 /** All that the rest of the code knows about each kind of signal. */
 export const SIGNAL_TRAITS: { readonly [Kind in SignalKind]: SignalTraits<Extract<SignalSettings, { kind: Kind }>> } = {
-  metric: { reader: 'cloudwatch', least: -Infinity, describe: ({ name }) => name },
-  age: { reader: 'ec2', least: 0, describe: () => 'age' },
-  tag: { reader: 'ec2', least: -Infinity, describe: ({ key }) => `tag ${key}` },
-  hold: { reader: 'ec2', least: 0, describe: ({ key }) => `tagged ${key}` },
-  spot: { reader: 'ec2', least: 0, describe: () => 'spot' },
-  ecsTasks: { reader: 'ecs-tasks', least: 0, describe: () => 'ECS tasks' },
-  leases: { reader: 'leases', least: 0, describe: () => 'leases' },
-  idleTime: { reader: 'leases', least: 0, describe: () => 'idle time' },
+  metric: { reader: 'cloudwatch', least: -Infinity, withoutData: 'missing', describe: ({ name }) => name },
+  age: { reader: 'ec2', least: 0, withoutData: 'missing', describe: () => 'age' },
+  tag: { reader: 'ec2', least: -Infinity, withoutData: 'missing', describe: ({ key }) => `tag ${key}` },
+  hold: { reader: 'ec2', least: 0, withoutData: 0, describe: ({ key }) => `tagged ${key}` },
+  spot: { reader: 'ec2', least: 0, withoutData: 'missing', describe: () => 'spot' },
+  ecsTasks: { reader: 'ecs-tasks', least: 0, withoutData: 0, describe: () => 'ECS tasks' },
+  leases: { reader: 'leases', least: 0, withoutData: 0, describe: () => 'leases' },
+  idleTime: { reader: 'leases', least: 0, withoutData: 'missing', describe: () => 'idle time' },
   http: {
     reader: 'http',
     least: -Infinity,
+    withoutData: 'missing',
     describe: ({ port, path, jsonField }) => `http :${port}${path}${jsonField === undefined ? '' : ` ${jsonField}`}`,
   },
   function: {
     reader: 'function',
     least: -Infinity,
+    withoutData: 'missing',
     describe: ({ arn }) => `function ${arn.split(':function:').pop()}`,
   },
 };

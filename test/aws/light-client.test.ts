@@ -51,7 +51,7 @@ const CALLS: any[] = [
     protocol: ec2Query,
     ours: read({ kind: 'age' }),
     Client: ec2.EC2Client,
-    command: () => new ec2.DescribeInstancesCommand({ Filters: [{ Name: 'instance-id', Values: ['i-1'] }], MaxResults: 1000 }),
+    command: () => new ec2.DescribeInstancesCommand({ InstanceIds: ['i-1'] }),
   },
   {
     name: 'Auto Scaling',
@@ -63,7 +63,10 @@ const CALLS: any[] = [
   {
     name: 'CloudFormation',
     protocol: query,
-    ours: (send) => isBeingDeleted(send, NAME, { tags: new Map([['aws:cloudformation:stack-id', NAME], ['aws:cloudformation:logical-id', 'G']]) } as any),
+    ours: (send) => isBeingDeleted(send, NAME, new Map([
+      ['aws:cloudformation:stack-id', NAME],
+      ['aws:cloudformation:logical-id', 'G'],
+    ])),
     Client: cloudFormation.CloudFormationClient,
     command: () => new cloudFormation.DescribeStacksCommand({ StackName: NAME }),
   },

@@ -27,7 +27,7 @@ describe('a shortfall', () => {
   test('stays at home when the zone cannot be read, while a healthy zone still gives what it was asked', async () => {
     const fleet = [launch('a', 1), launch('b', 2), launch('b', 3)];
     launch('c', 0);
-    aws().fault = ({ service, input }) => (service === 'ec2' && input.Filter[0].Value.includes(fleet[0].id) ? 'error' : undefined);
+    aws().fault = ({ service, input }) => (service === 'ec2' && input.InstanceId.includes(fleet[0].id) ? 'error' : undefined);
 
     expect((await policy.ask(aws(), policyRequest(fleet, 1))).ids).toEqual([]);
     expect((await policy.ask(aws(), policyRequest(fleet, [{ zone: 'a', capacity: 1 }, { zone: 'b', capacity: 1 }]))).ids).toEqual([fleet[1].id]);

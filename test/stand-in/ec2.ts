@@ -12,7 +12,6 @@ const privateDnsName = 'ip-10-0-0-1.ec2.internal';
 /** The fields that nothing reads, so that a reply weighs what AWS's does: over 3 KB an instance before its tags. */
 const BULK = toXml({
   imageId: 'ami-0123456789abcdef0',
-  privateDnsName,
   dnsName: '',
   reason: '',
   amiLaunchIndex: 0,
@@ -63,6 +62,9 @@ const BULK = toXml({
 
 const STATE_CODES: Record<string, number> = { pending: 0, running: 16, 'shutting-down': 32, terminated: 48, stopping: 64, stopped: 80 };
 
+export const privateDnsNameOf = (instance: Instance & { privateDnsName?: string }) =>
+  instance.privateDnsName ?? `ip-${instance.privateAddress.replace(/\./g, '-')}.ec2.internal`;
+
 function reservation(instance: Instance, account: Account) {
   const fields = toXml({
     instanceId: instance.id,
@@ -71,6 +73,7 @@ function reservation(instance: Instance, account: Account) {
     launchTime: new Date(instance.launchTime),
     placement: { availabilityZone: instance.zone, groupName: '', tenancy: 'default' },
     privateIpAddress: instance.privateAddress,
+    privateDnsName: privateDnsNameOf(instance),
     instanceLifecycle: instance.market === 'spot' ? 'spot' : undefined,
     tagSet: Object.entries(account.tagsOf(instance)).map(([key, value]) => ({ key, value })),
   }, 'item');

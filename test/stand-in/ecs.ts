@@ -9,6 +9,8 @@ export interface EcsTask {
   host: EcsHost;
   /** Absent for a standalone task. */
   service?: string;
+  /** Of its task definition. Default: the service's name, or `job`. */
+  family?: string;
   desiredStatus: 'RUNNING' | 'STOPPED';
   lastStatus: string;
   /** Milliseconds since the epoch. */
@@ -118,10 +120,11 @@ const showHost = ({ arn, instanceId, status, agentConnected, tasks }: EcsHost) =
   ...HOST_BULK,
 });
 
-const showTask = ({ arn, host, service, desiredStatus, lastStatus, createdAt }: EcsTask) => ({
+const showTask = ({ arn, host, service, family = service ?? 'job', desiredStatus, lastStatus, createdAt }: EcsTask) => ({
   taskArn: arn,
   containerInstanceArn: host.arn,
-  group: service ? `service:${service}` : 'family:job',
+  group: service ? `service:${service}` : `family:${family}`,
+  taskDefinitionArn: `arn:aws:ecs:${REGION}:${ACCOUNT}:task-definition/${family}:7`,
   desiredStatus,
   lastStatus,
   createdAt: createdAt / 1000,
