@@ -4,18 +4,8 @@ const CDK_FLOOR = '2.257.0';
 // Later releases need Node 22, and the Auto Scaling client stops here.
 const SDK = '3.1178.0';
 const SDK_CLIENTS = [
-  'auto-scaling',
-  'cloudformation',
-  'cloudwatch',
-  'dynamodb',
-  'ec2',
-  'ecs',
-  'eventbridge',
-  'iam',
-  'lambda',
-  'sfn',
-  'sns',
-  'ssm',
+  'auto-scaling', 'cloudformation', 'cloudwatch', 'dynamodb', 'ec2', 'ecs', 'eks', 'eventbridge', 'iam', 'lambda',
+  'sfn', 'sns', 'ssm', 'sts',
 ];
 
 const project = new awscdk.AwsCdkConstructLibrary({
@@ -87,6 +77,8 @@ const project = new awscdk.AwsCdkConstructLibrary({
     'eslint@^9',
     'fast-check',
     'jest@^30',
+    'papaparse',
+    '@types/papaparse',
     'p-map',
     'p-retry@^7',
     'shlex',
