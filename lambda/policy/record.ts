@@ -19,7 +19,7 @@ export function logDecision({ situation, decision, errors }: Findings, elapsedMs
   for (const entry of decision.verdicts()) {
     const { verdict, reason } = entry;
     if ((counts[verdict] = (counts[verdict] ?? 0) + 1) <= SAMPLE) sample.push(entry);
-    if (verdict === 'protected' || verdict === 'unavailable' || verdict === 'over-budget') heldBy.set(reason, (heldBy.get(reason) ?? 0) + 1);
+    if (['protected', 'avoided', 'unavailable', 'over-budget'].includes(verdict)) heldBy.set(reason, (heldBy.get(reason) ?? 0) + 1);
   }
   let unavailableFacts = 0;
   for (const signal of [...facts, spot]) signal?.forEach((fact) => (unavailableFacts += Number(fact === 'unavailable')));

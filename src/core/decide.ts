@@ -1,8 +1,8 @@
-import { budgetLeft, mayMove, otherMembers, UNKNOWN_MARKET, weigher } from './members';
-import { Pools, type Entry, type Pool } from './pool';
-import { NOT_EXAMINED, protectionCheck, type Hold } from './protections';
-import { byPreference, byPreferenceThenId, byText, ranker } from './ranking';
+import { budgetLeft, mayReachMembers } from './members';
+import type { Entry } from './pool';
+import { isCertain, protectionCheck, type Hold, type HoldCheck } from './protections';
 import type { Candidate } from './request';
+import { select, type Selection } from './selection';
 import type { Situation } from './situation';
 
 /**
@@ -34,102 +34,67 @@ export interface Decision {
   pending(): string[];
 }
 
-const NO_MARKET: Hold = { verdict: 'unavailable', reason: 'purchase option could not be read' };
-
-/** Takes `capacity` one instance at a time from the pool with the most left, and returns what remains. */
-function spread(capacity: number, donors: readonly Pool[]): number {
-  let room = capacity;
-  let open = donors;
-  while (room > 0 && open.length > 0) {
-    const donor = fullest(open);
-    const entry = donor.take(room);
-    if (entry) room -= entry.weight;
-    else open = open.filter((pool) => pool !== donor);
-  }
-  donors.forEach((pool) => pool.rewind());
-  // As at home: where every instance outweighs the room, the single best goes.
-  if (room > 0 && room === capacity && donors.length > 0 && fullest(donors).take(Infinity)) return 0;
-  return room;
-}
-
-function fullest(pools: readonly Pool[]): Pool {
-  return pools.reduce((a, b) => ((b.left - a.left || byText(a.zone, b.zone)) > 0 ? b : a));
-}
-
-/** The best of each pool first, so that one wave of reads serves them all. */
-function byUrgency(lists: Entry[][]): string[] {
-  const ranked = lists.map((list) => list.sort(byPreferenceThenId));
-  const ids: string[] = [];
-  for (let place = 0; ranked.some((list) => place < list.length); place++) {
-    for (const list of ranked) if (place < list.length) ids.push(list[place].id);
-  }
-  return ids;
-}
-
 /** Who goes, and a verdict with a reason for everyone. Pure. */
 export function decide(situation: Situation): Decision {
-  const { settings, request, spot } = situation;
-  const [holdOf, rankOf, weightOf, budget] = [protectionCheck(situation), ranker(situation), weigher(situation), budgetLeft(situation)];
-  const entries: Entry[] = [];
-  const enter = (pools: Pools, candidate: Candidate, isOffered: boolean) => {
-    const { id, zone, market, type } = candidate;
-    let hold = holdOf(id);
-    if (market === UNKNOWN_MARKET && hold?.verdict !== 'protected') hold = spot?.has(id) ? NO_MARKET : NOT_EXAMINED;
-    const { first, later } = rankOf(id);
-    const entry = { id, zone, market, type, offered: isOffered, hold, first, later, weight: weightOf?.(candidate) ?? 1, place: -1 };
-    entries.push(entry);
-    pools.of(candidate).add(entry);
-  };
-
-  const offered = new Pools();
-  for (const candidate of request.candidates) enter(offered, candidate, true);
-  for (const ask of request.asked) offered.of(ask).asked += ask.capacity;
-  offered.all.forEach((pool) => pool.fill());
-
-  const others = new Pools();
-  const donors = new Set<Pool>();
-  const move = (to: Pools, moving: Array<[string, number]>) => moving.flatMap(([market, capacity]): Array<[string, number]> => {
-    if (capacity === 0) return [];
-    to.in(market).concat(to.in(UNKNOWN_MARKET)).forEach((pool) => donors.add(pool));
-    const rest = spread(capacity, to.in(market));
-    return rest > 0 ? [[market, rest]] : [];
-  });
-  const markets = mayMove(situation) ? offered.markets : [];
-  let unplaced = move(offered, markets.map((market) => [market, offered.in(market).reduce((sum, pool) => sum + pool.shortfall, 0)]));
-  if (unplaced.length > 0) {
-    for (const member of otherMembers(situation)) enter(others, member, false);
-    unplaced = move(others, unplaced);
+  const { settings, request } = situation;
+  const budget = budgetLeft(situation);
+  const holdOf = protectionCheck(situation);
+  let selection = select(situation, holdOf, budget !== undefined);
+  if (selection.wanted.length === 0 && settings.avoid && request.cause !== 'REBALANCE') {
+    selection = lastResort(situation, selection, budget !== undefined);
   }
 
-  const pools = offered.all.concat(others.all);
-  const breaksTies = weightOf !== undefined || budget !== undefined;
-  const taken = pools.flatMap((pool) => pool.taken);
-  const certain = breaksTies ? taken : pools.flatMap((pool) => pool.certain);
-  const tied = certain.length === 0;
-  const wanted = (tied ? pools.flatMap((pool) => pool.tiedForBest) : certain).sort(byPreferenceThenId);
-  const chosen = wanted.slice(0, budget).map(({ id }) => id);
-
+  const chosen = selection.wanted.slice(0, budget).map(({ id }) => id);
   return {
     answer: settings.dryRun ? request.candidates.map(({ id }) => id) : chosen,
     chosen,
-    short: chosen.length < wanted.length || taken.reduce((sum, e) => sum + e.weight, 0) < pools.reduce((sum, pool) => sum + pool.asked, 0),
-    unplaced: unplaced.reduce((sum, [, capacity]) => sum + capacity, 0),
-    pending: () => [offered, others].flatMap(({ all }) => byUrgency(all.map(
-      (pool) => (donors.has(pool) ? pool.unread : pool.contenders(breaksTies ? byPreferenceThenId : byPreference)),
-    ))),
-    verdicts: () => {
-      wanted.forEach((entry, place) => (entry.place = place));
-      const reasons = {
-        chosen: settings.prefer.length > 0 ? 'best-ranked of those that may go' : 'nothing protects it',
-        tied: 'tied for best; the fallback policies choose',
-        'not-needed': 'may go, but is not needed now',
-        'over-budget': situation.members ? `maxTerminating ${settings.maxTerminating} is used up` : 'maxTerminating: the group could not be read',
-      };
-      return entries.map((entry) => {
-        const { id, zone, market, type, hold, place } = entry;
-        const outcome = place < 0 ? 'not-needed' : place >= chosen.length ? 'over-budget' : tied ? 'tied' : 'chosen';
-        return { id, zone, market, type, offered: entry.offered, verdict: hold?.verdict ?? outcome, reason: hold?.reason ?? reasons[outcome] };
-      });
-    },
+    short: selection.short || chosen.length < selection.wanted.length,
+    unplaced: selection.unplaced,
+    pending: () => selection.pending().map(({ id }) => id),
+    verdicts: () => verdictsOf(situation, selection, chosen.length, holdOf),
   };
+}
+
+/** Nobody can go while `avoid` protects. Selects without it, but only if it is certain that nobody else could go. */
+function lastResort(situation: Situation, avoiding: Selection, limitsCount: boolean): Selection {
+  const protectedBy = protectionCheck({ ...situation, settings: { ...situation.settings, avoid: undefined } });
+  const holdOf = ({ id, hold }: Entry) => (hold?.verdict === 'avoided' ? protectedBy(id) : hold);
+  const isInDoubt = (entry: Entry) => {
+    const hold = holdOf(entry);
+    return hold !== undefined && (!isCertain(hold) || (hold.unread && !situation.readsInTurns));
+  };
+  const lacksMembers = avoiding.unplaced > 0 && mayReachMembers(situation) && !situation.members;
+  const pending = () => [...new Set(avoiding.pending().concat(avoiding.entries.filter((e) => holdOf(e)?.unread)))];
+
+  if (lacksMembers || avoiding.entries.some(isInDoubt)) return { ...avoiding, pending };
+  return { ...select(situation, protectedBy, limitsCount), pending };
+}
+
+function verdictsOf(situation: Situation, selection: Selection, chosenCount: number, holdOf: HoldCheck): Verdict[] {
+  const { settings, members } = situation;
+  const reasons = {
+    chosen: settings.prefer.length > 0 ? 'best-ranked of those that may go' : 'nothing protects it',
+    tied: 'tied for best; the fallback policies choose',
+    'not-needed': 'may go, but is not needed now',
+    'over-budget': members
+      ? `maxTerminating ${settings.maxTerminating} is used up`
+      : 'maxTerminating: the group could not be read',
+  };
+  const named = selection.tied ? 'tied' : 'chosen';
+  const outcomes = new Map(
+    selection.wanted.map((entry, n) => [entry, n < chosenCount ? named : 'over-budget'] as const),
+  );
+
+  const judge = (entry: Entry): Pick<Verdict, 'verdict' | 'reason'> => {
+    if (entry.hold) return entry.hold;
+    const verdict = outcomes.get(entry) ?? 'not-needed';
+    const avoided = settings.avoid && holdOf(entry.id);
+    if (!avoided || verdict === 'over-budget') return { verdict, reason: reasons[verdict] };
+    return verdict === 'not-needed' ? avoided : { verdict, reason: `${avoided.reason}, but no other instance can go` };
+  };
+  return selection.entries.map((entry) => {
+    const { id, zone, market, type, offered } = entry;
+    const { verdict, reason } = judge(entry);
+    return { id, zone, market, type, offered, verdict, reason };
+  });
 }

@@ -12,14 +12,16 @@ export function isAvailable(member: Member): boolean {
   return member.state === 'InService' && member.healthy && !member.protectedFromScaleIn;
 }
 
+/** Whether another zone may give what the zone that was asked cannot. */
 export function mayMove({ settings, request }: Pick<Situation, 'settings' | 'request'>): boolean {
   return !settings.strictZones && request.cause !== 'REBALANCE';
 }
 
-/** Where no rule protects, a short offer is Auto Scaling's own to make up. */
+/** Whether members that were not offered may go. Only a rule that holds candidates is a reason to look for them. */
 export function mayReachMembers(situation: Pick<Situation, 'settings' | 'request'>): boolean {
   const { settings, request } = situation;
-  return mayMove(situation) && request.cause === 'SCALE_IN' && !request.hasMore && settings.protect.length > 0;
+  const hasRules = settings.protect.length > 0 || settings.avoid !== undefined;
+  return hasRules && mayMove(situation) && request.cause === 'SCALE_IN' && !request.hasMore;
 }
 
 /** Members that were not offered and may stand in for those that were. */
@@ -27,7 +29,8 @@ export function otherMembers(situation: Situation): Candidate[] {
   const { request, members, spot } = situation;
   if (!members || !mayReachMembers(situation)) return [];
   const seen = new Set(request.candidates.map(({ id }) => id));
-  return members.filter((member) => isAvailable(member) && !seen.has(member.id) && seen.add(member.id)).map(({ id, zone, type }) => {
+  const others = members.filter((member) => isAvailable(member) && !seen.has(member.id) && seen.add(member.id));
+  return others.map(({ id, zone, type }) => {
     const fact = spot?.get(id);
     return { id, zone, type, market: fact === 1 ? SPOT : fact === 0 ? ON_DEMAND : UNKNOWN_MARKET };
   });
@@ -37,7 +40,8 @@ export function otherMembers(situation: Situation): Candidate[] {
 export function weigher({ settings: { weights }, members }: Situation): ((candidate: Candidate) => number) | undefined {
   if (!weights) return undefined;
   const live = weights === 'live';
-  const table = new Map(live ? members?.flatMap(({ id, weight }) => (weight ? [[id, weight] as const] : [])) : Object.entries(weights));
+  const byId = () => members?.flatMap(({ id, weight }) => (weight ? [[id, weight] as const] : []));
+  const table = new Map(live ? byId() : Object.entries(weights));
   return table.size === 0 ? undefined : ({ id, type }) => Math.max(1, Number(table.get(live ? id : type)) || 1);
 }
 

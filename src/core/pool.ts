@@ -1,4 +1,4 @@
-import type { Hold } from './protections';
+import { isCertain, type Hold } from './protections';
 import { byPreference, byPreferenceThenId, type Ranked } from './ranking';
 import type { Candidate } from './request';
 
@@ -6,18 +6,16 @@ export interface Entry extends Candidate, Ranked {
   readonly offered: boolean;
   readonly weight: number;
   readonly hold: Hold | undefined;
-  /** Where it stands among those that the rules want; -1 for the rest. */
-  place: number;
 }
 
-const weightOf = (entries: readonly Entry[]) => entries.reduce((sum, entry) => sum + entry.weight, 0);
+export const totalWeight = (entries: readonly Entry[]) => entries.reduce((sum, entry) => sum + entry.weight, 0);
 
 /** The instances of one zone and purchase option, and those of them taken so far. */
 export class Pool {
   public asked = 0;
   public readonly taken: Entry[] = [];
   private readonly held: Entry[] = [];
-  /** Eligible and not yet looked at, best last. Sorted on first use, since most pools of a large fleet give nothing. */
+  /** Eligible and not yet looked at, best last. Sorted on first use: most pools of a large fleet give nothing. */
   private queue: Entry[] = [];
   private sorted = false;
   /** Eligible, but too heavy for the room that was left; best first. */
@@ -58,10 +56,13 @@ export class Pool {
     if (this.asked > 0 && this.taken.length === 0) this.take(Infinity);
   }
 
-  /** After `fill`: what was asked and this pool has not got. An instance that is only in doubt keeps its share at home. */
+  /**
+   * After `fill`: the capacity that another zone may give in this pool's place.
+   * If an instance's protections could not be read, it stays, and no instance in another zone goes in its place.
+   */
   public get shortfall(): number {
-    const inDoubt = this.held.filter((entry) => entry.hold?.verdict !== 'protected');
-    return Math.max(0, this.asked - weightOf(this.taken) - weightOf(this.queue) - weightOf(inDoubt));
+    const inDoubt = this.held.filter((entry) => !isCertain(entry.hold!));
+    return Math.max(0, this.asked - totalWeight(this.taken) - totalWeight(this.queue) - totalWeight(inDoubt));
   }
 
   /** Those taken that go whatever the tie-break. */
@@ -79,10 +80,10 @@ export class Pool {
     return this.held.filter((entry) => entry.hold?.unread);
   }
 
-  /** The unread that, if eligible, would change what this pool gives to its own quota. */
+  /** The unread instances that, if they may go, would change what this pool gives of what it was asked. */
   public contenders(order: typeof byPreferenceThenId): Entry[] {
     if (this.asked === 0) return [];
-    if (weightOf(this.taken) !== this.asked) return this.unread;
+    if (totalWeight(this.taken) !== this.asked) return this.unread;
     const worst = this.taken.reduce((a, b) => (order(a, b) > 0 ? a : b));
     return this.unread.filter((entry) => order(entry, worst) <= 0);
   }

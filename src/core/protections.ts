@@ -6,27 +6,44 @@ import type { Situation } from './situation';
 import { describeWindow, isOpen } from './window';
 
 export interface Hold {
-  readonly verdict: 'protected' | 'unavailable' | 'not-examined';
+  /** `avoided`: a rule of `avoid` matches, and no rule of `protect` is known to. */
+  readonly verdict: 'protected' | 'avoided' | 'unavailable' | 'not-examined';
   readonly reason: string;
   /** Some protection was not read in this call, and reading it could change the verdict. */
   readonly unread?: boolean;
 }
 
+/** What holds an instance; undefined if every rule was read and none does. */
+export type HoldCheck = (id: string) => Hold | undefined;
+
+/** A rule is known to hold the instance, as opposed to one that could not be checked. */
+export const isCertain = ({ verdict }: Hold) => verdict === 'protected' || verdict === 'avoided';
+
 export const NOT_EXAMINED: Hold = { verdict: 'not-examined', reason: 'not examined', unread: true };
 const HELD_BEFORE: Hold = { verdict: 'protected', reason: 'protected in a recent call, not read again', unread: true };
 
+/** A cause that AWS adds later meets every rule, and a rebalance ends in a scale-in. */
 function appliesTo({ causes }: ProtectionSettings, cause: string): boolean {
-  return !causes || !CAUSES.includes(cause) || causes.includes(cause) || (cause === 'REBALANCE' && causes.includes('SCALE_IN'));
+  if (!causes || !CAUSES.includes(cause)) return true;
+  return causes.includes(cause) || (cause === 'REBALANCE' && causes.includes('SCALE_IN'));
 }
 
-/** The protections that can hold anyone for this cause at this time. */
+/** The rules of `protect`, and then of `avoid`, that can hold anyone for this cause at this time. */
 export function activeProtections(settings: PolicySettings, cause: string, now: number): ProtectionSettings[] {
-  return settings.protect.filter((rule) => appliesTo(rule, cause) && (!('window' in rule) || isOpen(rule.window, now) === (rule.test === 'during')));
+  const isDue = (rule: ProtectionSettings) =>
+    !('window' in rule) || isOpen(rule.window, now) === (rule.test === 'during');
+  return settings.protect.concat(settings.avoid ?? []).filter((rule) => appliesTo(rule, cause) && isDue(rule));
 }
 
 /** The places in `settings.signals` that these protections read. */
 export function signalsOf(rules: readonly ProtectionSettings[]): number[] {
-  return [...new Set(rules.flatMap((rule) => [...('signal' in rule ? [rule.signal] : []), ...(rule.maxAge ? [rule.maxAge.signal] : [])]))];
+  const places = rules.flatMap((rule) => ['signal' in rule ? rule.signal : undefined, rule.maxAge?.signal]);
+  return [...new Set(places)].filter((place) => place !== undefined);
+}
+
+/** The highest limit that these protections put on a signal. To them, all values above it are alike. */
+export function highestLimit(rules: readonly ProtectionSettings[], place: number): number {
+  return Math.max(...rules.map((rule) => ('signal' in rule && rule.signal === place ? rule.limit : -Infinity)));
 }
 
 export function describeProtection(rule: ProtectionSettings, settings: PolicySettings): string {
@@ -37,13 +54,14 @@ export function describeProtection(rule: ProtectionSettings, settings: PolicySet
   return `${describeSignal(signal)} ${rule.test} ${rule.limit}`;
 }
 
-function ruleCheck(rule: ProtectionSettings, { settings, facts }: Situation): (id: string) => Hold | undefined {
-  const name = describeProtection(rule, settings);
-  const matches: Hold = { verdict: 'protected', reason: name };
-  const missing: Hold = { verdict: 'protected', reason: `${name}: no value` };
+function ruleCheck(rule: ProtectionSettings, { settings, facts }: Situation): HoldCheck {
+  const verdict = settings.protect.includes(rule) ? 'protected' : 'avoided';
+  const name = `${verdict === 'avoided' ? 'avoid: ' : ''}${describeProtection(rule, settings)}`;
+  const matches: Hold = { verdict, reason: name };
+  const missing: Hold = { verdict, reason: `${name}: no value` };
   const unavailable: Hold = { verdict: 'unavailable', reason: `${name}: could not be read` };
 
-  const test = (id: string): Hold | undefined => {
+  const test: HoldCheck = (id) => {
     if ('window' in rule) return matches;
     const fact = facts[rule.signal].get(id);
     if (fact === undefined) return NOT_EXAMINED;
@@ -62,15 +80,15 @@ function ruleCheck(rule: ProtectionSettings, { settings, facts }: Situation): (i
   };
 }
 
-/** Returns what holds an instance, or undefined if every protection was read and none does. */
-export function protectionCheck(situation: Situation): (id: string) => Hold | undefined {
+export function protectionCheck(situation: Situation): HoldCheck {
   const { settings, request, now, deleting, heldBefore } = situation;
-  const checks = deleting ? [] : activeProtections(settings, request.cause, now).map((rule) => ruleCheck(rule, situation));
+  const rules = deleting ? [] : activeProtections(settings, request.cause, now);
+  const checks = rules.map((rule) => ruleCheck(rule, situation));
   return (id) => {
     let doubt: Hold | undefined;
     for (const check of checks) {
       const hold = check(id);
-      if (hold?.verdict === 'protected') return hold;
+      if (hold && isCertain(hold)) return hold;
       if (hold && doubt?.verdict !== 'unavailable') doubt = hold;
     }
     return doubt === NOT_EXAMINED && heldBefore?.has(id) ? HELD_BEFORE : doubt;

@@ -1,6 +1,8 @@
 import type { Situation } from './situation';
 
-/** One number for each preference; lower goes first. The first stands apart, since it settles nearly every comparison. */
+/**
+ * One number for each preference; lower goes first. The first stands apart, since it settles nearly every comparison.
+ */
 export interface Rank {
   readonly first: number;
   readonly later: readonly number[];

@@ -44,7 +44,9 @@ export function parseRequest(event: unknown): Request {
   const asked = askRows.flatMap((row) => {
     const capacity = typeof row.Capacity === 'number' ? row.Capacity : Number(text(row.Capacity) || NaN);
     if (!(capacity >= 0 && capacity < Infinity)) return [];
-    return [{ zone: text(row.AvailabilityZone), market: marketOf(row.InstanceMarketOption), capacity: Math.floor(capacity) }];
+    return [
+      { zone: text(row.AvailabilityZone), market: marketOf(row.InstanceMarketOption), capacity: Math.floor(capacity) },
+    ];
   });
 
   const instanceRows = rows(request.Instances);
@@ -53,7 +55,12 @@ export function parseRequest(event: unknown): Request {
   for (const row of instanceRows) {
     const id = text(row.InstanceId);
     if (!INSTANCE_ID.test(id)) continue;
-    const candidate = { id, zone: text(row.AvailabilityZone), market: marketOf(row.InstanceMarketOption), type: text(row.InstanceType) };
+    const candidate = {
+      id,
+      zone: text(row.AvailabilityZone),
+      market: marketOf(row.InstanceMarketOption),
+      type: text(row.InstanceType),
+    };
     if (byId.has(id) && JSON.stringify(byId.get(id)) !== JSON.stringify(candidate)) contradicted.add(id);
     byId.set(id, candidate);
   }
@@ -76,7 +83,8 @@ export function totalAsked(request: Request): number {
 /** Those of the pools that were asked first, then those that could stand in for them, then the rest. */
 export function idsByRelevance({ asked, candidates }: Request): string[] {
   const zonesByMarket = new Map<string, Set<string>>();
-  for (const { market, zone, capacity } of asked) if (capacity > 0) zonesByMarket.set(market, (zonesByMarket.get(market) ?? new Set<string>()).add(zone));
+  for (const { market, zone, capacity } of asked)
+    if (capacity > 0) zonesByMarket.set(market, (zonesByMarket.get(market) ?? new Set<string>()).add(zone));
   const [home, standIns, rest]: string[][] = [[], [], []];
   for (const { id, market, zone } of candidates) {
     const zones = zonesByMarket.get(market);

@@ -29,6 +29,8 @@ export interface Situation {
   readonly spot?: ReadonlyMap<string, Fact>;
   /** Instances that a recent call found protected. Until read again they count as protected. */
   readonly heldBefore?: { has(id: string): boolean };
+  /** One call cannot read every instance. `heldBefore` then settles whether an avoided instance is the last one. */
+  readonly readsInTurns?: boolean;
   /** CloudFormation is deleting the group. */
   readonly deleting?: boolean;
 }

@@ -30,13 +30,22 @@ function expiry(value: string): number {
 }
 
 export function holdFact({ key, values }: HoldSettings, tags: Tags, now: number): Fact {
-  const holds = (value: string) => (values ? values.some((wanted) => fold(wanted) === value) : !RELEASES.has(value) && !(expiry(value) <= now));
+  const holds = (value: string) =>
+    values ? values.some((wanted) => fold(wanted) === value) : !RELEASES.has(value) && !(expiry(value) <= now);
   return Number(valuesOf(tags, key).some(holds));
 }
 
-/** Keys that differ only in case and disagree give no value, not even `ifMissing`: either could be the one that was meant. */
+/**
+ * Keys that differ only in case and disagree give no value, not even `ifMissing`: either could be the one that was
+ * meant.
+ */
 export function tagFact({ key, ifMissing }: TagSettings, tags: Tags): Fact {
-  const numbers = new Set(valuesOf(tags, key).filter((value) => DECIMAL.test(value)).map(Number).filter(Number.isFinite));
+  const numbers = new Set(
+    valuesOf(tags, key)
+      .filter((value) => DECIMAL.test(value))
+      .map(Number)
+      .filter(Number.isFinite),
+  );
   if (numbers.size > 1) return 'missing';
   return [...numbers][0] ?? ifMissing ?? 'missing';
 }

@@ -15,13 +15,26 @@ const clocks = new Map<string, Intl.DateTimeFormat>();
 /** Throws a RangeError for an unknown zone. */
 export function wallClock(timeZone: string): Intl.DateTimeFormat {
   if (!clocks.has(timeZone)) {
-    clocks.set(timeZone, new Intl.DateTimeFormat('en-US', { timeZone, weekday: 'short', hour: 'numeric', minute: 'numeric', hourCycle: 'h23' }));
+    clocks.set(
+      timeZone,
+      new Intl.DateTimeFormat('en-US', {
+        timeZone,
+        weekday: 'short',
+        hour: 'numeric',
+        minute: 'numeric',
+        hourCycle: 'h23',
+      }),
+    );
   }
   return clocks.get(timeZone)!;
 }
 
 export function isOpen({ days, start, end, timeZone }: WindowSettings, now: number): boolean {
-  const { weekday, hour, minute } = Object.fromEntries(wallClock(timeZone).formatToParts(now).map(({ type, value }) => [type, value]));
+  const { weekday, hour, minute } = Object.fromEntries(
+    wallClock(timeZone)
+      .formatToParts(now)
+      .map(({ type, value }) => [type, value]),
+  );
   const time = Number(hour) * 60 + Number(minute);
   if (start < end) return days.includes(weekday) && time >= start && time < end;
   const yesterday = WEEKDAYS[(WEEKDAYS.indexOf(weekday) + 6) % 7];
@@ -29,6 +42,7 @@ export function isOpen({ days, start, end, timeZone }: WindowSettings, now: numb
 }
 
 export function describeWindow({ days, start, end, timeZone }: WindowSettings): string {
-  const clock = (minutes: number) => [Math.floor(minutes / 60), minutes % 60].map((part) => String(part).padStart(2, '0')).join(':');
+  const clock = (minutes: number) =>
+    [Math.floor(minutes / 60), minutes % 60].map((part) => String(part).padStart(2, '0')).join(':');
   return `${days.length === WEEKDAYS.length ? 'daily' : days.join(',')} ${clock(start)}-${clock(end)} ${timeZone}`;
 }

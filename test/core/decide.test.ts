@@ -1,41 +1,27 @@
 import fc from 'fast-check';
 import { decide } from '../../src/core/decide';
-import { parseRequest } from '../../src/core/request';
-
-const SIGNALS = [{ kind: 'leases' }, { kind: 'age' }];
-
-/** Instances are `{ id, zone, market, type, busy, rank, offered }` and the fields of a member; `busy: undefined` was not examined. */
-function situation({ instances, asked, cause = 'SCALE_IN', ranked = true, readGroup = true, causes, ...settings }: any): any {
-  const all = instances.map((given) => (
-    { zone: 'a', market: 'on-demand', type: 's', busy: 0, offered: true, state: 'InService', healthy: true, protectedFromScaleIn: false, ...given }
-  ));
-  const facts = (of) => new Map(all.filter((instance) => of(instance) !== undefined).map((instance) => [instance.id, of(instance)]));
-  return {
-    settings: { signals: SIGNALS, protect: [{ test: 'above', signal: 0, limit: 0, causes }], prefer: ranked ? [{ order: 'lowest', signal: 1 }] : [], ...settings },
-    request: parseRequest({
-      Cause: cause,
-      CapacityToTerminate: asked.map(([AvailabilityZone, Capacity, InstanceMarketOption = 'OnDemand']) => ({ AvailabilityZone, Capacity, InstanceMarketOption })),
-      Instances: all.filter(({ offered }) => offered)
-        .map((i) => ({ InstanceId: i.id, AvailabilityZone: i.zone, InstanceMarketOption: i.market, InstanceType: i.type })),
-    }),
-    facts: [facts(({ busy }) => busy), facts(({ rank }) => rank)],
-    spot: facts(({ market }) => Number(market === 'spot')),
-    members: readGroup ? all : undefined,
-    now: 0,
-  };
-}
-
-const answer = (world) => decide(situation(world)).answer.slice().sort();
-const named = (spec) => Object.entries<any>(spec).map(([id, fields], rank) => ({ id, zone: id[0], rank, ...fields }));
+import { answer, named, situation, worlds } from './worlds';
 
 describe('examples', () => {
   test('rows for one pool add up, however the purchase option is spelt', () => {
-    expect(answer({ instances: named({ a1: {}, a2: {}, a3: {} }), asked: [['a', 1, 'on-demand'], ['a', 1, 'OnDemand']] })).toEqual(['a1', 'a2']);
+    expect(
+      answer({
+        instances: named({ a1: {}, a2: {}, a3: {} }),
+        asked: [
+          ['a', 1, 'on-demand'],
+          ['a', 1, 'OnDemand'],
+        ],
+      }),
+    ).toEqual(['a1', 'a2']);
   });
 
   test('a shortfall comes from the zone with the most left, ties by name', () => {
     const instances = named({ a1: { busy: 1 }, b1: {}, c1: {}, c2: {} });
-    expect([1, 2, 3].map((count) => answer({ instances, asked: [['a', count]] }))).toEqual([['c1'], ['b1', 'c1'], ['b1', 'c1', 'c2']]);
+    expect([1, 2, 3].map((count) => answer({ instances, asked: [['a', count]] }))).toEqual([
+      ['c1'],
+      ['b1', 'c1'],
+      ['b1', 'c1', 'c2'],
+    ]);
   });
 
   test('offered candidates stand in before other members do', () => {
@@ -44,21 +30,50 @@ describe('examples', () => {
   });
 
   test.each(['unavailable', undefined])('a candidate whose fact is %s keeps its own share at home, and no more', (busy) => {
-    expect(answer({ instances: named({ a1: { busy }, a2: { busy: 1 }, b1: {}, b2: {} }), asked: [['a', 2]] })).toEqual(['b1']);
+    expect(answer({ instances: named({ a1: { busy }, a2: { busy: 1 }, b1: {}, b2: {} }), asked: [['a', 2]] })).toEqual([
+      'b1',
+    ]);
   });
 
   test('a sure pick in one pool goes before a tie in another', () => {
-    expect(answer({ instances: named({ a1: {}, b1: { rank: 5 }, b2: { rank: 5 } }), asked: [['a', 1], ['b', 1]] })).toEqual(['a1']);
+    expect(
+      answer({
+        instances: named({ a1: {}, b1: { rank: 5 }, b2: { rank: 5 } }),
+        asked: [
+          ['a', 1],
+          ['b', 1],
+        ],
+      }),
+    ).toEqual(['a1']);
   });
 
-  test.each([['SCALE_IN', 0], ['REBALANCE', 0], ['INSTANCE_REFRESH', 1], ['MAX_INSTANCE_LIFETIME', 1], ['SOMETHING_NEW', 0]])(
-    'a protection for scale-in, asked for %s, lets %i go',
-    (cause, count) => expect(answer({ instances: named({ a1: { busy: 1 } }), asked: [['a', 1]], cause, causes: ['SCALE_IN'] })).toHaveLength(count),
-  );
+  test.each([
+    ['SCALE_IN', 0],
+    ['REBALANCE', 0],
+    ['INSTANCE_REFRESH', 1],
+    ['MAX_INSTANCE_LIFETIME', 1],
+    ['SOMETHING_NEW', 0],
+  ])('a protection for scale-in, asked for %s, lets %i go', (cause, count) =>
+    expect(
+      answer({ instances: named({ a1: { busy: 1 } }), asked: [['a', 1]], cause, causes: ['SCALE_IN'] }),
+    ).toHaveLength(count));
 
   const weights = { s: 1, m: 2, l: 4 };
-  test.each([[1, ['a1']], [2, ['a2']], [3, ['a2']], [4, ['a1']], [6, ['a1', 'a2']], [9, ['a1', 'a2', 'a3']]])('with weights, %i units take %j', (units, ids) => {
-    expect(answer({ instances: named({ a1: { type: 'l' }, a2: { type: 'm' }, a3: { type: 'm' } }), asked: [['a', units]], weights })).toEqual(ids);
+  test.each([
+    [1, ['a1']],
+    [2, ['a2']],
+    [3, ['a2']],
+    [4, ['a1']],
+    [6, ['a1', 'a2']],
+    [9, ['a1', 'a2', 'a3']],
+  ])('with weights, %i units take %j', (units, ids) => {
+    expect(
+      answer({
+        instances: named({ a1: { type: 'l' }, a2: { type: 'm' }, a3: { type: 'm' } }),
+        asked: [['a', units]],
+        weights,
+      }),
+    ).toEqual(ids);
   });
 
   test('with live weights, a shortfall moves in units and ties go by id', () => {
@@ -67,34 +82,13 @@ describe('examples', () => {
   });
 
   test('an imported group without weights leaves ties to the fallback policies', () => {
-    expect(answer({ instances: named({ a1: {}, a2: {} }), asked: [['a', 1]], weights: 'live', ranked: false })).toEqual(['a1', 'a2']);
+    expect(answer({ instances: named({ a1: {}, a2: {} }), asked: [['a', 1]], weights: 'live', ranked: false })).toEqual(
+      ['a1', 'a2'],
+    );
   });
 });
 
 describe('in any situation', () => {
-  const zone = fc.constantFrom('a', 'b', 'c');
-  const market = fc.constantFrom('on-demand', 'on-demand', 'spot');
-  const often = (usual, ...rest) => fc.constantFrom(usual, usual, usual, ...rest);
-  const worlds = fc.record({
-    instances: fc.array(fc.record({
-      zone,
-      market,
-      type: fc.constantFrom('s', 'm', 'l'),
-      busy: often(0, 1, 1, 'missing', 'unavailable', undefined),
-      rank: fc.constantFrom(0, 1, 2, 3, 4, 'missing', 'unavailable'),
-      offered: often(true, false),
-      state: often('InService', 'Standby', 'Terminating:Wait'),
-      healthy: often(true, false),
-      protectedFromScaleIn: often(false, true),
-    }), { maxLength: 24, size: 'max' }).map((list) => list.map((instance, n) => ({ ...instance, id: `i-${n}` }))),
-    asked: fc.array(fc.tuple(zone, fc.integer({ min: 0, max: 5 }), market), { minLength: 1, maxLength: 4 }),
-    cause: often('SCALE_IN', 'REBALANCE', 'INSTANCE_REFRESH', 'MAX_INSTANCE_LIFETIME', 'NEW'),
-    ranked: often(true, false),
-    readGroup: often(true, false),
-    strictZones: often(false, true),
-    maxTerminating: often(undefined, 2, 6),
-    weights: often(undefined, { s: 1, m: 2, l: 4 }),
-  });
   const always = (check) => fc.assert(fc.property(worlds, (world) => {
     const ids = decide(situation(world)).answer;
     check(world, ids.map((id) => world.instances.find((instance) => instance.id === id)));
@@ -108,18 +102,26 @@ describe('in any situation', () => {
   test('no purchase option gives what another was asked for', () => always(({ asked, weights }, going) => {
     for (const option of ['on-demand', 'spot']) {
       const wanted = asked.filter((row) => row[2] === option).reduce((sum, row) => sum + row[1], 0);
-      if (wanted === 0 || weights) expect(going.filter((instance) => instance.market === option).length).toBeLessThanOrEqual(wanted);
+      if (wanted === 0 || weights)
+        expect(going.filter((instance) => instance.market === option).length).toBeLessThanOrEqual(wanted);
     }
   }));
 
   test('nothing moves under strict zones or in a rebalance', () => always(({ asked, strictZones, cause }, going) => {
-    const moved = going.filter((i) => !asked.some(([its, count, option]) => its === i.zone && option === i.market && count > 0));
+    const moved = going.filter(
+      (i) => !asked.some(([its, count, option]) => its === i.zone && option === i.market && count > 0),
+    );
     expect(strictZones || cause === 'REBALANCE' ? moved : []).toEqual([]);
   }));
 
   test('a member that was not offered goes only on scale-in, and never from standby, ill health or scale-in protection', () => always(({ cause }, going) => {
     for (const member of going.filter(({ offered }) => !offered)) {
-      expect({ ...member, cause }).toMatchObject({ state: 'InService', healthy: true, protectedFromScaleIn: false, cause: 'SCALE_IN' });
+      expect({ ...member, cause }).toMatchObject({
+        state: 'InService',
+        healthy: true,
+        protectedFromScaleIn: false,
+        cause: 'SCALE_IN',
+      });
     }
   }));
 
@@ -129,25 +131,45 @@ describe('in any situation', () => {
   }));
 
   test('somebody goes whenever an asked pool has an eligible candidate and there is no budget', () => always(({ asked, instances, maxTerminating }, going) => {
-    const can = instances.some((i) => i.offered && i.busy === 0 && asked.some(([its, count, option]) => its === i.zone && option === i.market && count > 0));
+    const can = instances.some(
+      (i) =>
+        i.offered
+        && i.busy === 0
+        && asked.some(([its, count, option]) => its === i.zone && option === i.market && count > 0),
+    );
     expect(can && maxTerminating === undefined && going.length === 0).toBe(false);
   }));
 
   test('the order of the candidates makes no difference', () => always((world, going) => {
-    const instances = fc.sample(fc.shuffledSubarray(world.instances, { minLength: world.instances.length }), { seed: going.length, numRuns: 1 })[0];
-    expect(decide(situation({ ...world, instances, asked: [...world.asked].reverse() })).answer).toEqual(going.map(({ id }) => id));
+    const instances = fc.sample(fc.shuffledSubarray(world.instances, { minLength: world.instances.length }), {
+      seed: going.length,
+      numRuns: 1,
+    })[0];
+    expect(decide(situation({ ...world, instances, asked: [...world.asked].reverse() })).answer).toEqual(
+      going.map(({ id }) => id),
+    );
   }));
 
   test('every candidate has one verdict, and the verdicts agree with the answer', () => always((world, going) => {
     const verdicts = decide(situation(world)).verdicts();
-    expect(verdicts.filter(({ offered }) => offered).map(({ id }) => id)).toEqual(world.instances.filter(({ offered }) => offered).map(({ id }) => id));
-    expect(verdicts.filter(({ verdict }) => verdict === 'chosen' || verdict === 'tied').map(({ id }) => id).sort()).toEqual(going.map(({ id }) => id).sort());
+    expect(verdicts.filter(({ offered }) => offered).map(({ id }) => id)).toEqual(
+      world.instances.filter(({ offered }) => offered).map(({ id }) => id),
+    );
+    expect(
+      verdicts
+        .filter(({ verdict }) => verdict === 'chosen' || verdict === 'tied')
+        .map(({ id }) => id)
+        .sort(),
+    ).toEqual(going.map(({ id }) => id).sort());
   }));
 
   test('reading only what is pending, one instance at a time, ends in the answer that reading everything gives', () => always((world) => {
     const truth = world.instances.map((instance) => ({ ...instance, busy: instance.busy ?? 0 }));
     const read = new Set();
-    const partial = () => ({ ...world, instances: truth.map((instance) => (read.has(instance.id) ? instance : { ...instance, busy: undefined })) });
+    const partial = () => ({
+      ...world,
+      instances: truth.map((instance) => (read.has(instance.id) ? instance : { ...instance, busy: undefined })),
+    });
     for (let next; (next = decide(situation(partial())).pending()[0]);) read.add(next);
     expect(answer(partial())).toEqual(answer({ ...world, instances: truth }));
   }));

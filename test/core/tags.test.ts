@@ -3,7 +3,11 @@ import { holdFact, tagFact } from '../../src/core/tags';
 
 const NOW = Date.parse('2027-06-15T12:00:00Z');
 const holds = (value, values?) => holdFact({ kind: 'hold', key: 'keep', values }, [{ key: 'keep', value }], NOW) === 1;
-const numberIn = (tags, ifMissing?) => tagFact({ kind: 'tag', key: 'cost', ifMissing }, Object.entries<string>(tags).map(([key, value]) => ({ key, value })));
+const numberIn = (tags, ifMissing?) =>
+  tagFact(
+    { kind: 'tag', key: 'cost', ifMissing },
+    Object.entries<string>(tags).map(([key, value]) => ({ key, value })),
+  );
 
 test.each([
   'false',
@@ -43,11 +47,25 @@ test.each([
 ])('%j holds', (value) => expect(holds(value)).toBe(true));
 
 test('with values, those hold and no others', () => {
-  expect([' busy ', 'FALSE', 'idle', ''].map((value) => holds(value, ['Busy', 'false']))).toEqual([true, true, false, false]);
+  expect([' busy ', 'FALSE', 'idle', ''].map((value) => holds(value, ['Busy', 'false']))).toEqual([
+    true,
+    true,
+    false,
+    false,
+  ]);
 });
 
 test('any spelling of the key that holds is enough', () => {
-  expect(holdFact({ kind: 'hold', key: 'Keep' }, [{ key: 'Keep', value: 'no' }, { key: 'KEEP ', value: 'yes' }], NOW)).toBe(1);
+  expect(
+    holdFact(
+      { kind: 'hold', key: 'Keep' },
+      [
+        { key: 'Keep', value: 'no' },
+        { key: 'KEEP ', value: 'yes' },
+      ],
+      NOW,
+    ),
+  ).toBe(1);
   expect(holdFact({ kind: 'hold', key: 'keep' }, [{ key: 'keeper', value: 'yes' }], NOW)).toBe(0);
 });
 
@@ -59,7 +77,12 @@ test('a date-time holds until that instant, whatever its offset', () => {
   }), { seed: 1 });
 });
 
-test.each([[' 12 ', 12], ['-1.5', -1.5], ['+.5', 0.5], ['1E3', 1000]])('%j is the number %d', (Cost, number) => expect(numberIn({ Cost })).toBe(number));
+test.each([
+  [' 12 ', 12],
+  ['-1.5', -1.5],
+  ['+.5', 0.5],
+  ['1E3', 1000],
+])('%j is the number %d', (Cost, number) => expect(numberIn({ Cost })).toBe(number));
 
 test.each(['', ' ', 'low', '0x10', 'Infinity', '1e999', '1,000', '12 USD'])('%j is no number', (cost) => {
   expect([numberIn({ cost }), numberIn({ cost }, 7)]).toEqual(['missing', 7]);
