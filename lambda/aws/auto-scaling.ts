@@ -11,6 +11,7 @@ export interface LiveGroup {
   readonly maxSize: number;
   /** `none`, `prevent-force-deletion` or `prevent-all-deletion`. */
   readonly deletionProtection: string;
+  readonly terminationPolicies: string[];
   readonly tags: ReadonlyMap<string, string>;
   /** How many instances the warm pool holds. Absent if the group has none. */
   readonly warmPoolSize?: number;
@@ -47,6 +48,7 @@ interface GroupXml {
   DesiredCapacity: string;
   MaxSize: string;
   DeletionProtection?: string;
+  TerminationPolicies: XmlList<'member', string>;
   Tags: XmlList<'member', { Key: string; Value: string }>;
   WarmPoolConfiguration?: { InstanceReusePolicy?: { ReuseOnScaleIn?: string } };
   WarmPoolSize?: string;
@@ -56,7 +58,7 @@ interface GroupXml {
 /** A reply can list 30,000 members, so only these are parsed. */
 const GROUP_ELEMENTS = [
   'AutoScalingGroups NextToken member AutoScalingGroupName DesiredCapacity MaxSize DeletionProtection Tags Key Value',
-  'WarmPoolConfiguration InstanceReusePolicy ReuseOnScaleIn WarmPoolSize Instances',
+  'WarmPoolConfiguration InstanceReusePolicy ReuseOnScaleIn WarmPoolSize TerminationPolicies Instances',
   'InstanceId AvailabilityZone InstanceType LifecycleState HealthStatus ProtectedFromScaleIn WeightedCapacity',
 ].join(' ').split(' ');
 
@@ -105,6 +107,7 @@ const groupOf = (xml: GroupXml): LiveGroup => ({
   desiredCapacity: parseInt(xml.DesiredCapacity),
   maxSize: parseInt(xml.MaxSize),
   deletionProtection: xml.DeletionProtection || 'none',
+  terminationPolicies: itemsOf(xml.TerminationPolicies, 'member'),
   tags: new Map(itemsOf(xml.Tags, 'member').map(({ Key, Value }) => [Key, Value])),
   warmPoolSize: Number(xml.WarmPoolSize) || (xml.WarmPoolConfiguration ? 0 : undefined),
   reusesInstances: xml.WarmPoolConfiguration?.InstanceReusePolicy?.ReuseOnScaleIn === 'true',
@@ -130,6 +133,11 @@ export async function describeGroup(send: Send, name: string, withMembers: boole
   const group = (await describeGroups(send, { name }, withMembers)).find((found) => found.name === name);
   if (!group) throw new Error(`Auto Scaling has no group named "${name}"`);
   return group;
+}
+
+export async function setTerminationPolicies(send: Send, groupName: string, policies: string[]): Promise<void> {
+  const list = Object.fromEntries(listParameter('TerminationPolicies', policies));
+  await send(autoScaling('UpdateAutoScalingGroup', { AutoScalingGroupName: groupName, ...list }));
 }
 
 /** The instances in a warm pool, and those on their way into it, whether they are launching or draining. */

@@ -10,29 +10,51 @@ export interface StepAction {
   /** `EC2`, `AutoScalingGroup` or `WarmPool`, where known. */
   readonly origin?: string;
   readonly destination?: string;
-  /** A Spot warning started or cut short this drain. */
+  /** EC2 has warned that it is about to take this Spot instance back. */
   readonly spotWarning?: boolean;
 }
 
-/** Times are milliseconds since the epoch. A step reads no other clock, so that tests and the simulator can drive it. */
+/** Where an instance is, as EC2 last told. */
+export interface InstanceAddress {
+  readonly privateAddress?: string;
+  readonly privateDnsName?: string;
+  readonly zone?: string;
+}
+
+/** Times are milliseconds since the epoch. A step reads no other clock, so that a virtual one can drive it. */
 export interface StepContext {
   readonly action: StepAction;
+  /** Absent if EC2 has not described the instance yet. */
+  readonly instance?: InstanceAddress;
   /** The same in every call for this step of this action, and different for any other. At most 64 of `A-Za-z0-9-`. */
   readonly runId: string;
   readonly now: number;
   readonly startedAt: number;
-  /** When the hook gives up on this step. */
+  /** When the step should be done. */
   readonly deadline: number;
   /** Calls of this step that threw since it last returned. */
   readonly errorsInARow: number;
 }
 
+/** The step is not done yet, and will be called again. */
+export interface Waiting<State> {
+  readonly status: 'waiting';
+  readonly detail: string;
+  /** Small JSON, which the next call is given. */
+  readonly state?: State;
+  /** Seconds until the next call. The hook waits longer in a long run, or when many actions share a rate limit. */
+  readonly retryAfter?: number;
+  /** The latest time for the next call, whatever the hook's pace. A step may ask this only a few times in a run. */
+  readonly callBy?: number;
+  /** The step can see that it will not finish without someone's help. The hook reports that in `HookStalled`. */
+  readonly stalled?: boolean;
+}
+
+/** `failed` is a definite answer. Anything less is thrown, and the step is called again with its last state. */
 export type StepOutcome<State> =
   | { readonly status: 'done'; readonly detail?: string }
-    /** A definite answer. Anything less is thrown, and the step is called again with the state that it last returned. */
   | { readonly status: 'failed'; readonly detail: string }
-    /** `state` is small JSON. `retryAfter`, in seconds, is a wish: the hook waits longer where its history limit demands. */
-  | { readonly status: 'waiting'; readonly detail: string; readonly state?: State; readonly retryAfter?: number };
+  | Waiting<State>;
 
 /** A step's way to AWS. */
 export interface Connection {

@@ -8,6 +8,8 @@ export const POWERSHELL_DOCUMENT = 'AWS-RunPowerShellScript';
 export const LONGEST_COMMAND_SECONDS = 172_800;
 /** How long one call of a user's function may take in `HookStep.invoke`. */
 export const INVOKE_TIMEOUT_SECONDS = 60;
+/** `awaitSignal` skips the period of a metric in which it began, and the next has to pass and be published. */
+export const METRIC_PERIODS_NEEDED = 3;
 
 /** A Systems Manager command: `runCommand` and `runDocument`. */
 export interface CommandStepSettings {
@@ -40,6 +42,12 @@ export interface DrainEcsStepSettings {
   readonly ignoreTaskFamilies?: readonly string[];
 }
 
+/** Sets a host that returns from a warm pool `ACTIVE` again. */
+export interface ResumeEcsStepSettings {
+  readonly kind: 'resumeEcs';
+  readonly cluster: string;
+}
+
 export interface AwaitSignalStepSettings {
   readonly kind: 'awaitSignal';
   readonly signal: SignalSettings;
@@ -66,7 +74,7 @@ export interface WaitStepSettings {
 export type StepSettings =
   | CommandStepSettings | AwaitHttpStepSettings | UploadLogsStepSettings
   | DrainEcsStepSettings | AwaitSignalStepSettings | InvokeStepSettings | AwaitLeasesStepSettings
-  | DrainKubernetesStepSettings | AwaitKubernetesNodeStepSettings | WaitStepSettings;
+  | DrainKubernetesStepSettings | AwaitKubernetesNodeStepSettings | WaitStepSettings | ResumeEcsStepSettings;
 
 export interface StepTraits {
   /** The step is run by `lambda/steps/FILE.step.ts`. */
@@ -90,6 +98,7 @@ export const STEP_TRAITS: Readonly<Record<StepSettings['kind'], StepTraits>> = {
   awaitHttp: { file: 'await-http', waitsForWork: true, needsRunningInstance: true, checksReadiness: true },
   uploadLogs: { file: 'upload-logs', needsRunningInstance: true },
   drainEcs: { file: 'drain-ecs', waitsForWork: true, needsRunningInstance: true },
+  resumeEcs: { file: 'resume-ecs', waitsForWork: true, needsRunningInstance: true, checksReadiness: true },
   awaitSignal: { file: 'await-signal', waitsForWork: true, needsRunningInstance: true, checksReadiness: true },
   invoke: { file: 'invoke', waitsForWork: true, callSeconds: INVOKE_TIMEOUT_SECONDS },
   awaitLeases: { file: 'await-leases', waitsForWork: true, needsRunningInstance: true },
