@@ -12,7 +12,11 @@ const member = (instance: Instance) => ({
   AvailabilityZone: instance.zone,
   LifecycleState: instance.lifecycleState,
   HealthStatus: instance.healthy ? 'Healthy' : 'Unhealthy',
-  LaunchTemplate: { LaunchTemplateId: 'lt-0123456789abcdef0', LaunchTemplateName: 'workers-LaunchTemplate', Version: '1' },
+  LaunchTemplate: {
+    LaunchTemplateId: 'lt-0123456789abcdef0',
+    LaunchTemplateName: 'workers-LaunchTemplate',
+    Version: '1',
+  },
   ProtectedFromScaleIn: instance.protectedFromScaleIn,
   WeightedCapacity: instance.weight,
 });
@@ -29,12 +33,20 @@ function describeGroup({ name, tags, fields }: Group, account: Account, includeI
     TerminationPolicies: ['Default'],
     SuspendedProcesses: [],
     Instances: includeInstances ? members.map(member) : [],
-    Tags: Object.entries(tags).map(([Key, Value]) => ({ Key, Value, ResourceId: name, ResourceType: 'auto-scaling-group', PropagateAtLaunch: true })),
+    Tags: Object.entries(tags).map(([Key, Value]) => (
+      { Key, Value, ResourceId: name, ResourceType: 'auto-scaling-group', PropagateAtLaunch: true }
+    )),
     ...fields,
   };
 }
 
-function limit(name: string, value: number, max: number): number {
+function groupNamed(name: string, account: Account): Group {
+  const group = account.groups.get(name);
+  if (!group) throw new AwsError('ValidationError', `AutoScalingGroup name not found - ${name}`);
+  return group;
+}
+
+export function limit(name: string, value: number, max: number): number {
   if (value > max) throw new AwsError('ValidationError', `${name} is ${value}, which exceeds the maximum of ${max}`);
   return value;
 }
@@ -44,18 +56,20 @@ export const AUTO_SCALING = {
   protocol: query,
   throttle: new AwsError('Throttling', 'Rate exceeded'),
   // AWS publishes no figure; this one is a guess on the low side.
-  rate: { burst: 40, perSecond: 10 },
+  rate: { burst: 100, perSecond: 10, shared: true },
 };
 
 export const autoScaling: Api = {
   ...AUTO_SCALING,
   operations: {
-    DescribeAutoScalingGroups: ({ AutoScalingGroupNames, Filters = [], IncludeInstances, MaxRecords = 50, NextToken }, { account }) => {
+    DescribeAutoScalingGroups: (input, { account }) => {
+      const { AutoScalingGroupNames, Filters = [], IncludeInstances, MaxRecords = 50, NextToken } = input;
       const groups = [...account.groups.values()]
         .filter(({ name }) => !AutoScalingGroupNames || AutoScalingGroupNames.includes(name))
-        .filter(({ tags }) => Filters.every(({ Name, Values }: any) => Values.includes(tags[Name.replace(/^tag:/, '')])));
+        .filter(({ tags }) => Filters.every(({ Name, Values }: any) => Values.includes(tags[Name.split('tag:')[1]])));
       const { page, next } = pageOf(groups, NextToken, limit('MaxRecords', Number(MaxRecords), 100));
-      return { AutoScalingGroups: page.map((group) => describeGroup(group, account, IncludeInstances !== 'false')), NextToken: next };
+      const AutoScalingGroups = page.map((group) => describeGroup(group, account, IncludeInstances !== 'false'));
+      return { AutoScalingGroups, NextToken: next };
     },
 
     DescribeAutoScalingInstances: ({ InstanceIds, MaxRecords = 50, NextToken }, { account }) => {
@@ -63,17 +77,23 @@ export const autoScaling: Api = {
       const ids: string[] = InstanceIds || [...account.instances.keys()];
       const found = ids.flatMap((id) => account.instances.get(id) ?? []).filter(({ group }) => group);
       const { page, next } = pageOf(found, NextToken, limit('MaxRecords', Number(MaxRecords), 50));
-      return {
-        AutoScalingInstances: page.map((i) => ({ ...member(i), AutoScalingGroupName: i.group, HealthStatus: i.healthy ? 'HEALTHY' : 'UNHEALTHY' })),
-        NextToken: next,
-      };
+      const AutoScalingInstances = page.map((instance) => ({
+        ...member(instance),
+        AutoScalingGroupName: instance.group,
+        HealthStatus: instance.healthy ? 'HEALTHY' : 'UNHEALTHY',
+      }));
+      return { AutoScalingInstances, NextToken: next };
     },
 
+    UpdateAutoScalingGroup: ({ AutoScalingGroupName, ...fields }, { account }) =>
+      void Object.assign(groupNamed(AutoScalingGroupName, account).fields, fields),
+
     DescribeWarmPool: ({ AutoScalingGroupName, MaxRecords = 50, NextToken }, { account }) => {
-      const group = account.groups.get(AutoScalingGroupName);
-      if (!group) throw new AwsError('ValidationError', `AutoScalingGroup name not found - ${AutoScalingGroupName}`);
-      const { page, next } = pageOf(account.members(group.name).filter(isWarm), NextToken, limit('MaxRecords', Number(MaxRecords), 50));
-      return { WarmPoolConfiguration: group.fields.WarmPoolConfiguration, Instances: page.map(member), NextToken: next };
+      const group = groupNamed(AutoScalingGroupName, account);
+      const warm = account.members(group.name).filter(isWarm);
+      const { page, next } = pageOf(warm, NextToken, limit('MaxRecords', Number(MaxRecords), 50));
+      const { WarmPoolConfiguration } = group.fields;
+      return { WarmPoolConfiguration, Instances: page.map(member), NextToken: next };
     },
   },
 };
