@@ -38,3 +38,8 @@ export async function stackResource(
     throw error;
   }
 }
+
+/** The template that the stack has now, or is being updated or rolled back to. */
+export async function getTemplate(send: Send, StackName: string): Promise<string> {
+  return (await send(cloudFormation<{ TemplateBody: string }>('GetTemplate', { StackName }))).TemplateBody;
+}

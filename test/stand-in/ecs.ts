@@ -13,6 +13,8 @@ export interface EcsTask {
   family?: string;
   desiredStatus: 'RUNNING' | 'STOPPED';
   lastStatus: string;
+  /** It has task scale-in protection. */
+  protected?: boolean;
   /** Milliseconds since the epoch. */
   createdAt: number;
 }
@@ -173,6 +175,12 @@ export const ecs: Api = {
     DescribeTasks: (input, aws) => {
       const { tasks } = read(aws);
       return describe('tasks', input.tasks, 100, (arn) => tasks.get(arn), showTask);
+    },
+
+    GetTaskProtection: (input, aws) => {
+      const { tasks } = clusterOf(aws);
+      const show = (task: EcsTask) => ({ taskArn: task.arn, protectionEnabled: task.protected ?? false });
+      return describe('protectedTasks', input.tasks, 10, (arn) => tasks.get(arn), show);
     },
 
     ListServices: (input, aws) => {
