@@ -22,6 +22,6 @@ export class Preference {
 
   /** @internal */
   public _bind(rules: RuleHost): PreferenceSettings {
-    return { order: this.order, signal: rules.add(this.signal._bind) };
+    return { order: this.order, signal: rules.add(this.signal._definition) };
   }
 }

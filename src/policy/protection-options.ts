@@ -3,7 +3,7 @@ import type { Construct } from 'constructs';
 import type { ProtectionScope } from '../core/policy-settings';
 import { CAUSES } from '../core/request';
 import { fail } from '../private/errors';
-import { bindAge } from '../signals/instance';
+import { ageSignal } from '../signals/instance';
 import type { RuleHost } from './rule-host';
 
 /** Why Auto Scaling wants an instance to go. */
@@ -63,5 +63,6 @@ export function bindScope(rules: RuleHost, { causes, maxAge }: ProtectionOptions
   if (causes?.length === 0) fail(scope, 'causes is empty, so the protection can never hold. List a cause, or leave causes out.');
   const unknown = causes?.find((cause) => !CAUSES.includes(cause));
   if (unknown !== undefined) fail(scope, `causes holds "${unknown}", but may hold only ${CAUSES.join(', ')}.`);
-  return { causes, maxAge: maxAge && { signal: rules.add(bindAge), seconds: positiveSeconds(scope, 'maxAge', maxAge) } };
+  if (!maxAge) return { causes };
+  return { causes, maxAge: { signal: rules.add(ageSignal()), seconds: positiveSeconds(scope, 'maxAge', maxAge) } };
 }

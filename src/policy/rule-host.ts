@@ -1,5 +1,6 @@
 import type { SignalSettings } from '../core/signal-settings';
 import type { SignalHost } from '../private/signal-host';
+import { bindSignal, type SignalDefinition } from '../signals/definition';
 
 /**
  * The policy that binds protections and preferences, and the signals that they share.
@@ -13,8 +14,8 @@ export class RuleHost {
   constructor(public readonly host: SignalHost) {}
 
   /** The signal's place in the settings. Equal signals share one, and so are read once. */
-  public add(bind: (host: SignalHost) => SignalSettings): number {
-    const signal = bind(this.host);
+  public add(definition: SignalDefinition): number {
+    const signal = bindSignal(this.host, definition);
     const key = JSON.stringify(signal);
     if (!this.keys.includes(key)) {
       this.keys.push(key);

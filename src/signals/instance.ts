@@ -3,6 +3,7 @@ import type { AgeSettings, HoldSettings, TagSettings } from '../core/signal-sett
 import { EVERYTHING } from '../private/bundled-function';
 import { checkNumber, checkText, fail } from '../private/errors';
 import type { SignalHost } from '../private/signal-host';
+import type { SignalDefinition } from './definition';
 
 /** How to read a numeric tag. */
 export interface TagSignalOptions {
@@ -20,23 +21,32 @@ export function allowDescribeInstances({ handler }: SignalHost): void {
 }
 
 /** @internal */
-export function bindAge(host: SignalHost): AgeSettings {
-  allowDescribeInstances(host);
-  return { kind: 'age' };
+export function ageSignal(): SignalDefinition<AgeSettings> {
+  return { settings: () => ({ kind: 'age' }), grant: allowDescribeInstances };
 }
 
 /** @internal */
-export function bindTag(host: SignalHost, key: string, { ifMissing }: TagSignalOptions): TagSettings {
-  checkText(host.scope, 'the tag key', key, 128);
-  checkNumber(host.scope, 'ifMissing', ifMissing);
-  allowDescribeInstances(host);
-  return { kind: 'tag', key, ifMissing };
+export function tagSignal(key: string, { ifMissing }: TagSignalOptions): SignalDefinition<TagSettings> {
+  return {
+    settings: ({ scope }) => {
+      checkText(scope, 'the tag key', key, 128);
+      checkNumber(scope, 'ifMissing', ifMissing);
+      return { kind: 'tag', key, ifMissing };
+    },
+    grant: allowDescribeInstances,
+  };
 }
 
 /** @internal */
-export function bindHold(host: SignalHost, key: string, values?: string[]): HoldSettings {
-  checkText(host.scope, 'the tag key', key, 128);
-  if (values?.length === 0) fail(host.scope, `Protection.tagged("${key}") has an empty list of values, so it can never hold. List a value, or leave values out.`);
-  allowDescribeInstances(host);
-  return { kind: 'hold', key, values };
+export function holdSignal(key: string, values?: string[]): SignalDefinition<HoldSettings> {
+  return {
+    settings: ({ scope }) => {
+      checkText(scope, 'the tag key', key, 128);
+      if (values?.length === 0) {
+        fail(scope, `Protection.tagged("${key}") has an empty list of values, so it can never hold. List a value, or leave values out.`);
+      }
+      return { kind: 'hold', key, values };
+    },
+    grant: allowDescribeInstances,
+  };
 }

@@ -3,6 +3,7 @@ import type { MetricSettings } from '../core/signal-settings';
 import { EVERYTHING } from '../private/bundled-function';
 import { checkNumber, checkText, fail } from '../private/errors';
 import type { SignalHost } from '../private/signal-host';
+import type { SignalDefinition } from './definition';
 
 /** How to read a CloudWatch metric. */
 export interface MetricSignalOptions {
@@ -14,7 +15,9 @@ export interface MetricSignalOptions {
   readonly statistic?: string;
 
   /**
-   * The length of a datapoint: 1, 5, 10, 20 or 30 seconds, or whole minutes. The newest of the last three counts.
+   * The length of a datapoint: 1, 5, 10, 20 or 30 seconds, or whole minutes.
+   *
+   * The newest datapoint of the last three periods counts. EC2's own metrics are looked for over at least 15 minutes.
    *
    * @default Duration.minutes(5), which suits EC2's basic monitoring
    */
@@ -54,8 +57,7 @@ export interface MetricSignalProps extends MetricSignalOptions {
 const STATISTICS = ['Average', 'Minimum', 'Maximum', 'Sum', 'SampleCount', 'IQM'];
 const EXTENDED_STATISTIC = /^((p|tm|wm|tc|ts)(100|\d\d?(\.\d+)?)|(TM|WM|TC|TS|PR)\([\d.%]*:[\d.%]*\))$/;
 
-/** @internal */
-export function bindMetric({ scope, group, handler }: SignalHost, props: MetricSignalProps): MetricSettings {
+function settingsOf({ scope, group }: Pick<SignalHost, 'scope' | 'group'>, props: MetricSignalProps): MetricSettings {
   const { metricNamespace, metricName, instanceDimension = 'InstanceId', ifMissing } = props;
   // The function cannot refer to the group, which waits for it, so the name is filled in at run time.
   const dimensions = Object.entries(props.dimensionsMap ?? {});
@@ -81,7 +83,6 @@ export function bindMetric({ scope, group, handler }: SignalHost, props: MetricS
     fail(scope, `period is ${period} seconds, but must be 1, 5, 10, 20 or 30 seconds, or whole minutes.`);
   }
 
-  handler.allow(['cloudwatch:GetMetricData'], EVERYTHING);
   return {
     kind: 'metric',
     namespace: metricNamespace,
@@ -92,5 +93,13 @@ export function bindMetric({ scope, group, handler }: SignalHost, props: MetricS
     groupDimension,
     dimensions: props.dimensionsMap && Object.fromEntries(dimensions.filter(([name]) => name !== groupDimension)),
     ifMissing,
+  };
+}
+
+/** @internal */
+export function metricSignal(props: MetricSignalProps): SignalDefinition<MetricSettings> {
+  return {
+    settings: (host) => settingsOf(host, props),
+    grant: ({ handler }) => handler.allow(['cloudwatch:GetMetricData'], EVERYTHING),
   };
 }
