@@ -1,0 +1,10 @@
+"""Prints, as JSON, the warnings and errors that cloudformation-validate finds in a template."""
+import json
+import sys
+
+from cloudformation_validate import CompositeEngine, RuleFilterConfig, Severity, ValidateConfig
+
+# W3005 is a needless DependsOn, which the CDK writes for every function's role.
+config = ValidateConfig(severity_level=Severity.WARN, exclude=RuleFilterConfig(ids=["W3005"]))
+findings = CompositeEngine().validate_template(sys.argv[1], config).diagnostics
+print(json.dumps([f"{one.rule_id} {one.entity and one.entity.logical_id}: {one.message}" for one in findings]))
