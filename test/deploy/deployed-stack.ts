@@ -1,0 +1,146 @@
+import * as path from 'node:path';
+import {
+  CloudFormationClient,
+  DeleteStackCommand,
+  DescribeStacksCommand,
+  ListStackResourcesCommand,
+} from '@aws-sdk/client-cloudformation';
+import { DynamoDBClient, ScanCommand } from '@aws-sdk/client-dynamodb';
+import { DescribeExecutionCommand, ListExecutionsCommand, SFNClient } from '@aws-sdk/client-sfn';
+import { ITEM } from '../../src/core/lease-item';
+import { ROOT, run } from '../packaging/shell';
+import type { Instance } from '../stand-in/account';
+import type { Emulator } from './emulator/emulator';
+import type { ScalingGroup } from './emulator/scaling-group';
+import type { Fleet } from './fleet-app/app';
+import type { Project } from './project';
+
+const program = (name: string) => path.join(ROOT, 'node_modules', '.bin', name);
+
+/** Runs the real CDK CLI against the emulator. `home` keeps it away from the user's own settings. */
+export function cdk(
+  emulator: Emulator,
+  home: string,
+  folder: string,
+  args: string[],
+  env: Record<string, string> = {},
+) {
+  const { env: emulatorEnv } = emulator.miniStack;
+  const s3 = { AWS_ENDPOINT_URL_S3: emulatorEnv.AWS_ENDPOINT_URL, AWS_S3_FORCE_PATH_STYLE: '1' };
+  return run(folder, [program('cdk'), ...args, '--no-notices', '--no-color'], {
+    ...emulatorEnv,
+    ...s3,
+    CDK_HOME: home,
+    ...env,
+  });
+}
+
+/** One stack in the emulator, and the commands that a user would run on it. */
+export class DeployedStack {
+  private readonly cloudFormation = this.emulator.miniStack.client(CloudFormationClient);
+  private readonly assembly = path.join(this.folder, 'cdk.out');
+
+  constructor(
+    public readonly emulator: Emulator,
+    private readonly project: Project,
+    public readonly name: string,
+    public readonly folder: string,
+  ) {}
+
+  /** The newest of the stack's groups. */
+  public get group(): ScalingGroup {
+    return this.groups.at(-1)!;
+  }
+
+  private get groups(): ScalingGroup[] {
+    return this.emulator.groups.filter(({ stackName }) => stackName === this.name);
+  }
+
+  public deployExample(example: string): Promise<void> {
+    return this.deployApp(this.project.app(`examples/${example}`));
+  }
+
+  public deploy(fleet: Omit<Fleet, 'stackName'>, project = this.project): Promise<void> {
+    return this.deployApp(project.app('fleet-app'), { FLEET: JSON.stringify({ ...fleet, stackName: this.name }) });
+  }
+
+  public async destroy(): Promise<void> {
+    await cdk(this.emulator, this.folder, this.folder, ['destroy', '--force', '--app', this.assembly]);
+  }
+
+  /** Runs the packed `cdk-scale-in` command. */
+  public async cli(...args: string[]): Promise<{ status: number; output: string }> {
+    const command = [process.execPath, path.join(this.project.library, 'assets', 'cli', 'index.js'), ...args];
+    const { stdout } = await run(
+      this.folder,
+      ['sh', '-c', '"$@" 2>&1; echo $?', 'sh', ...command],
+      this.emulator.miniStack.env,
+    );
+    return { status: Number(stdout.trim().split('\n').at(-1)), output: stdout };
+  }
+
+  public until<Result>(what: string, look: () => Result | Promise<Result>, everyMs?: number) {
+    return this.emulator.until(this.name, what, look, everyMs);
+  }
+
+  /** Nothing once the stack has been deleted. */
+  public async status(): Promise<string | undefined> {
+    const { Stacks } = await this.cloudFormation.send(new DescribeStacksCommand({}));
+    return Stacks!.find(({ StackName, StackStatus }) => StackName === this.name && StackStatus !== 'DELETE_COMPLETE')
+      ?.StackStatus;
+  }
+
+  public async physicalIds(type: string): Promise<string[]> {
+    const { StackResourceSummaries } = await this.cloudFormation.send(
+      new ListStackResourcesCommand({ StackName: this.name }),
+    );
+    return StackResourceSummaries!
+      .filter(({ ResourceType }) => ResourceType === type)
+      .map((found) => found.PhysicalResourceId!);
+  }
+
+  /**
+   * Returns once a drain has looked at the instance's leases and has come back to look again, so that it is truly
+   * waiting.
+   */
+  public async untilDrainWaitsFor({ id }: Instance): Promise<void> {
+    const [TableName] = await this.physicalIds('AWS::DynamoDB::Table');
+    const dynamoDb = this.emulator.miniStack.client(DynamoDBClient);
+    const looks = new Set<string>();
+    await this.until(`the drain of ${id} has looked at its leases twice`, async () => {
+      const { Items } = await dynamoDb.send(new ScanCommand({ TableName }));
+      const lastLook = Items!.find((item) => item[ITEM.key].S!.endsWith(id))?.[ITEM.cordonedAt]?.N;
+      return lastLook && looks.add(lastLook).size === 2;
+    }, 1000);
+  }
+
+  /** The last state of each run of the stack's hooks, once all have ended. */
+  public async hookRuns(): Promise<any[]> {
+    const sfn = this.emulator.miniStack.client(SFNClient);
+    const runs = [];
+    for (const stateMachineArn of await this.physicalIds('AWS::StepFunctions::StateMachine')) {
+      const { executions } = await sfn.send(new ListExecutionsCommand({ stateMachineArn }));
+      for (const { executionArn } of executions!) {
+        const { status, output } = await this.until(`${executionArn} has ended`, async () => {
+          const execution = await sfn.send(new DescribeExecutionCommand({ executionArn }));
+          return execution.status !== 'RUNNING' && execution;
+        });
+        if (status !== 'SUCCEEDED') throw new Error(`${executionArn} ended as ${status}`);
+        runs.push(JSON.parse(output!));
+      }
+    }
+    return runs;
+  }
+
+  /** Starts to delete what a scenario has left, so that its functions no longer compete with the other scenarios. */
+  public async discard(): Promise<void> {
+    for (const group of this.groups) group.abandon();
+    if (await this.status()) await this.cloudFormation.send(new DeleteStackCommand({ StackName: this.name }));
+  }
+
+  private async deployApp(app: string, env: Record<string, string> = {}): Promise<void> {
+    // An example's own command would take the library from its sources.
+    const options = ['--app', `'${program('tsx')}' app.ts`, '--output', this.assembly, '--require-approval', 'never'];
+    await cdk(this.emulator, this.folder, app, ['deploy', '--progress', 'errors-only', ...options], env);
+  }
+}

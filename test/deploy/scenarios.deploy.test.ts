@@ -1,0 +1,157 @@
+/** Deploys the packed library with the real CDK CLI. Run one scenario with `npm run test:deploy -- -t Upgrade:`. */
+import * as http from 'node:http';
+import type { DeployedStack } from './deployed-stack';
+import { listen } from './emulator/ministack';
+import { EXAMPLE_STACKS } from './examples';
+import { useEmulator } from './scenario';
+
+const scenario = useEmulator();
+
+const DAY_MS = 86_400_000;
+const LEASED_FLEET = { size: 1, leasesId: 'Leases', afterLeases: 'save-the-logs' };
+
+/** Each hook run has ended with all its steps done, and it was the hook that ended each action. */
+async function expectCleanHookRuns(stack: DeployedStack, { actions } = stack.group): Promise<void> {
+  const reports = (await stack.hookRuns()).flatMap((run) => run.reports);
+  expect(reports.filter(({ status }) => status !== 'done')).toEqual([]);
+  expect(reports.length).toBeGreaterThanOrEqual(actions.length);
+  for (const action of actions) expect(action).toMatchObject({ result: 'CONTINUE', endedBy: 'completion' });
+}
+
+scenario('ScaleIn', 'the policy spares a busy instance, and its drain waits for the job', async ({ stack, boot, commandsOn }) => {
+  await stack.deploy({ ...LEASED_FLEET, protectTag: 'keep', launchCommand: 'check-health' });
+  const { group } = stack;
+  const [oldest] = group.inService;
+  expect(commandsOn(oldest)).toContain('check-health');
+
+  const newest = await group.launch({ launchTime: oldest.launchTime + DAY_MS / 2 });
+  const [machine] = await Promise.all([boot(oldest), boot(newest)]);
+  expect(await stack.cli('doctor', group.name)).toMatchObject({ status: 0 });
+
+  const job = await machine.startJob('build-4711');
+  // The agent reports its jobs within seconds, and until then the drain alone protects them.
+  await stack.until('the policy spares the busy instance', async () => (await group.ask(1))[0] === newest, 2000);
+  expect(await group.ask(2)).toEqual([newest]);
+
+  const drain = group.terminate(oldest);
+  await stack.untilDrainWaitsFor(oldest);
+  expect(oldest.lifecycleState).toBe('Terminating:Wait');
+  expect(commandsOn(oldest)).not.toContain('save-the-logs');
+
+  expect(await job.finish()).toBe(0);
+  await drain;
+  expect(commandsOn(oldest)).toContain('save-the-logs');
+  await expectCleanHookRuns(stack);
+  // No denial means something only if IAM was asked.
+  const judged = [
+    'autoscaling:CompleteLifecycleAction',
+    'dynamodb:UpdateItem',
+    'ssm:SendCommand',
+    'states:StartExecution',
+  ];
+  expect(stack.emulator.actionsOf(stack.name)).toEqual(expect.arrayContaining(judged));
+});
+
+scenario('Upgrade', 'a drain that the released library began ends under today\'s', async (playing) => {
+  const { stack, released, boot, commandsOn } = playing;
+  const fleet = { ...LEASED_FLEET, size: 2, protectTag: 'keep', launchCommand: 'check-health' };
+  const stateful = ['DynamoDB::Table', 'Lambda::Alias', 'StepFunctions::StateMachine', 'AutoScaling::AutoScalingGroup'];
+  const whatHoldsState = () => Promise.all(stateful.map((type) => stack.physicalIds(`AWS::${type}`)));
+  await stack.deploy(fleet, await released());
+  const before = await whatHoldsState();
+  const { group } = stack;
+  const [busy, idle] = group.inService;
+  const job = await (await boot(busy)).startJob('build-4711');
+  const drain = group.terminate(busy);
+  await stack.untilDrainWaitsFor(busy);
+
+  await stack.deploy(fleet);
+  expect(await whatHoldsState()).toEqual(before);
+  await stack.untilDrainWaitsFor(busy);
+  expect(commandsOn(busy)).not.toContain('save-the-logs');
+  expect(await group.ask(1)).toEqual([idle]);
+
+  expect(await job.finish()).toBe(0);
+  await drain;
+  expect(commandsOn(busy)).toContain('save-the-logs');
+  await expectCleanHookRuns(stack);
+});
+
+scenario('Updates', 'changed rules change the answer, and a failed update changes nothing', async ({ stack }) => {
+  await stack.deploy({ size: 2, protectTag: 'red' });
+  const [red, blue] = stack.group.inService;
+  red.tags.red = blue.tags.blue = 'true';
+  expect(await stack.group.ask(2)).toEqual([blue]);
+
+  await stack.deploy({ size: 2, protectTag: 'blue' });
+  expect(await stack.group.ask(2)).toEqual([red]);
+
+  await expect(stack.deploy({ size: 2, protectTag: 'red', failAtTheEnd: true })).rejects.toThrow('no-such-role');
+  expect(await stack.status()).toBe('UPDATE_ROLLBACK_COMPLETE');
+  expect(await stack.group.ask(2)).toEqual([red]);
+});
+
+scenario('LostEvent', 'the sweep finds a drain whose event never came', async ({ stack, commandsOn }) => {
+  await stack.deploy(LEASED_FLEET);
+  const [instance] = stack.group.inService;
+  await stack.group.terminate(instance, { loseEvents: true });
+  expect(commandsOn(instance)).toContain('save-the-logs');
+  await expectCleanHookRuns(stack);
+});
+
+scenario('Destroy', 'a stack is deleted though all its instances are protected, and they drain', async ({ stack, commandsOn }) => {
+  await stack.deploy({ ...LEASED_FLEET, size: 2, protectTag: 'keep' });
+  const instances = stack.group.inService;
+  for (const { tags } of instances) tags.keep = 'true';
+  const unprotected = await stack.group.launch();
+  expect(await stack.group.ask(3)).toEqual([unprotected]);
+
+  await stack.destroy();
+  expect(await stack.status()).toBeUndefined();
+  expect(stack.group.exists).toBe(false);
+  for (const instance of instances) expect(commandsOn(instance)).toContain('save-the-logs');
+});
+
+/** What the game servers answer. All instances have the address 127.0.0.1. */
+async function serveStatus() {
+  const server = http.createServer((_request, response) => response.end('{ "players": 0 }'));
+  await listen(server, 8080);
+  return server.unref();
+}
+
+for (const { example, stackName } of EXAMPLE_STACKS) {
+  scenario(stackName, `the ${example} example deploys, replaces an instance and is destroyed`, async ({ stack }) => {
+    const server = example === 'game-server' ? await serveStatus() : undefined;
+    await stack.deployExample(example);
+    const { group } = stack;
+    expect(group.inService).toHaveLength(Number(group.properties.MinSize));
+    if (group.inService.length === 0) await group.launch();
+
+    // No example spares an idle instance from a refresh, whatever the day of the week.
+    const others = group.inService.length - 1;
+    await group.scaleIn(1, 'INSTANCE_REFRESH');
+    expect(group.inService).toHaveLength(others);
+    await expectCleanHookRuns(stack);
+
+    // The scenario Destroy covers the drains of a deletion.
+    group.abandon();
+    await stack.destroy();
+    expect(await stack.status()).toBeUndefined();
+    server?.close().closeAllConnections();
+  });
+}
+
+scenario('WrongTag', 'a wrong tag condition fails a scenario', async ({ stack, expectDenial }) => {
+  expectDenial();
+  const corrupt: [string, string] = [
+    'ssm:resourceTag/aws:cloudformation:stack-id',
+    'ssm:resourceTag/aws:cloudformation:stack-name',
+  ];
+  await expect(stack.deploy({ size: 1, launchCommand: 'true', corrupt })).rejects.toThrow('IAM denied ssm:SendCommand');
+});
+
+scenario('MissingGrant', 'a missing grant fails a scenario', async ({ stack, expectDenial }) => {
+  expectDenial();
+  await stack.deploy({ size: 1, protectTag: 'keep', corrupt: ['"ec2:DescribeInstances"', '"ec2:DescribeRegions"'] });
+  await expect(stack.group.ask(1)).rejects.toThrow('IAM denied ec2:DescribeInstances');
+});
