@@ -7,7 +7,10 @@ export const INSTANCE_TYPE = new ec2.InstanceType('t3.micro');
 
 /** Public subnets spare the test a NAT gateway. No port is open. */
 export function network(scope: Construct): ec2.Vpc {
-  return new ec2.Vpc(scope, 'Vpc', { maxAzs: 2, subnetConfiguration: [{ name: 'Public', subnetType: ec2.SubnetType.PUBLIC }] });
+  return new ec2.Vpc(scope, 'Vpc', {
+    maxAzs: 2,
+    subnetConfiguration: [{ name: 'Public', subnetType: ec2.SubnetType.PUBLIC }],
+  });
 }
 
 export function machine(scope: Construct, vpc: ec2.IVpc): ec2.LaunchTemplate {
@@ -22,6 +25,11 @@ export function machine(scope: Construct, vpc: ec2.IVpc): ec2.LaunchTemplate {
 }
 
 /** A group that starts with `size` capacity units. */
-export function group(scope: Construct, id: string, size: number, props: autoscaling.AutoScalingGroupProps): autoscaling.AutoScalingGroup {
+export function group(
+  scope: Construct,
+  id: string,
+  size: number,
+  props: autoscaling.AutoScalingGroupProps,
+): autoscaling.AutoScalingGroup {
   return new autoscaling.AutoScalingGroup(scope, id, { minCapacity: size, maxCapacity: 2 * size, ...props });
 }

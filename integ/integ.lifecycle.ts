@@ -13,16 +13,24 @@ const bucket = new s3.Bucket(stack, 'Logs', { removalPolicy: RemovalPolicy.DESTR
 const autoScalingGroup = group(stack, 'Group', 4, { vpc, launchTemplate: machine(stack, vpc) });
 autoScalingGroup.addUserData('mkdir /var/log/job', 'touch /var/log/job/booted');
 
-const leases = new WorkLeases(stack, 'Leases', { autoScalingGroup, installClient: true, timeout: Duration.minutes(20) });
+const leases = new WorkLeases(stack, 'Leases', {
+  autoScalingGroup,
+  installClient: true,
+  timeout: Duration.minutes(20),
+});
 leases.drainHook.addStep(HookStep.uploadLogs({ bucket, paths: ['/var/log/job'] }));
-new LaunchHook(stack, 'Ready', { autoScalingGroup, steps: [HookStep.runCommand(['cloud-init status --wait', 'test -f /var/log/job/booted'])] });
+new LaunchHook(stack, 'Ready', {
+  autoScalingGroup,
+  steps: [HookStep.runCommand(['cloud-init status --wait', 'test -f /var/log/job/booted'])],
+});
 new CustomTerminationPolicy(stack, 'Policy', {
   autoScalingGroup,
   protect: [Protection.leased(leases), Protection.tagged('keep', { causes: [TerminationCause.SCALE_IN] })],
 });
 
 const probe = new Probe(new IntegTest(app, 'Lifecycle', { testCases: [stack] }).assertions, autoScalingGroup);
-const keep = (id: string) => probe.call('EC2', 'createTags', { Resources: [id], Tags: [{ Key: 'keep', Value: 'true' }] });
+const keep = (id: string) =>
+  probe.call('EC2', 'createTags', { Resources: [id], Tags: [{ Key: 'keep', Value: 'true' }] });
 
 // Question 9: an instance enters service only if SendCommand, scoped by CloudFormation's tags, reached it.
 probe.untilSize(4);
@@ -45,10 +53,17 @@ probe.run(kept, [
 ]);
 probe.refresh();
 const finished = Match.arrayWith([Match.objectLike({ Key: Match.stringLikeRegexp('/finished$') })]);
-const listing = probe.until('S3', 'listObjectsV2', { Bucket: bucket.bucketName, Prefix: kept }, { Contents: finished }) as AwsApiCall;
+const listing = probe.until(
+  'S3',
+  'listObjectsV2',
+  { Bucket: bucket.bucketName, Prefix: kept },
+  { Contents: finished },
+) as AwsApiCall;
 // The action that the call's name suggests does not exist.
-for (const provider of [listing.provider, listing.waiterProvider!]) provider.addToRolePolicy({ Effect: 'Allow', Action: ['s3:ListBucket'], Resource: [bucket.bucketArn] });
+for (const provider of [listing.provider, listing.waiterProvider!])
+  provider.addToRolePolicy({ Effect: 'Allow', Action: ['s3:ListBucket'], Resource: [bucket.bucketArn] });
 
-// Question 4: the runner now destroys the stack, and fails the test unless this protection lifts.
+// Question 4, with leases and hooks: the runner now destroys the stack, and fails the test unless this protection
+// lifts.
 probe.untilSize(1);
 keep(probe.firstMember());

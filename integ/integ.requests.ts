@@ -15,7 +15,8 @@ exports.handler = async (request) => {
   const asked = request.CapacityToTerminate.reduce((sum, row) => sum + row.Capacity, 0);
   const zones = new Set(request.Instances.map((instance) => instance.AvailabilityZone)).size;
   process.stdout.write(JSON.stringify({ cause: request.Cause, asked, zones, request }) + '\\n');
-  return { InstanceIDs: [...JSON.parse(process.env.EXTRA_IDS), ...request.Instances.map((instance) => instance.InstanceId)] };
+  const offered = request.Instances.map((instance) => instance.InstanceId);
+  return { InstanceIDs: [...JSON.parse(process.env.EXTRA_IDS), ...offered] };
 };`;
 
 const app = new App();
@@ -38,13 +39,25 @@ function record(autoScalingGroup: AutoScalingGroup, extraIds: string[] = []) {
   new CustomTerminationPolicy(scope, 'Policy', { autoScalingGroup, handler });
   const probe = new Probe(assertions, autoScalingGroup);
   const events = Match.arrayWith([Match.objectLike({ message: Match.stringLikeRegexp('CapacityToTerminate') })]);
-  const untilAsked = (filter: string) => probe.until('CloudWatchLogs', 'filterLogEvents', { logGroupName: logGroup.logGroupName, filterPattern: `{ ${filter} }` }, { events });
+  const untilAsked = (filter: string) =>
+    probe.until(
+      'CloudWatchLogs',
+      'filterLogEvents',
+      { logGroupName: logGroup.logGroupName, filterPattern: `{ ${filter} }` },
+      { events },
+    );
   return { probe, untilAsked };
 }
 
 // Question 1: removing one instance of weight 4 asks for 4, not 1.
 const launchTemplateOverrides = [{ instanceType: INSTANCE_TYPE, weightedCapacity: 4 }];
-const weighted = record(group(stack, 'Weighted', 8, { vpc, vpcSubnets: oneZone, mixedInstancesPolicy: { launchTemplate, launchTemplateOverrides } }));
+const weighted = record(
+  group(stack, 'Weighted', 8, {
+    vpc,
+    vpcSubnets: oneZone,
+    mixedInstancesPolicy: { launchTemplate, launchTemplateOverrides },
+  }),
+);
 weighted.probe.untilSize(2);
 weighted.probe.scaleInTo(4);
 weighted.untilAsked('$.cause = "SCALE_IN" && $.asked = 4');

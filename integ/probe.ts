@@ -27,7 +27,12 @@ export class Probe {
   /** Waits until the group has exactly these members, all in service. */
   public untilMembers(members: object[]): void {
     const Instances = members.map((member) => ({ ...member, LifecycleState: 'InService' }));
-    this.until('AutoScaling', 'describeAutoScalingGroups', { AutoScalingGroupNames: [this.name] }, { AutoScalingGroups: [{ Instances }] });
+    this.until(
+      'AutoScaling',
+      'describeAutoScalingGroups',
+      { AutoScalingGroupNames: [this.name] },
+      { AutoScalingGroups: [{ Instances }] },
+    );
   }
 
   public untilSize(instances: number): void {
@@ -36,7 +41,9 @@ export class Probe {
 
   public firstMember(): string {
     const path = 'AutoScalingGroups.0.Instances.0.InstanceId';
-    return this.call('AutoScaling', 'describeAutoScalingGroups', { AutoScalingGroupNames: [this.name] }, [path]).getAttString(path);
+    return this.call('AutoScaling', 'describeAutoScalingGroups', { AutoScalingGroupNames: [this.name] }, [
+      path,
+    ]).getAttString(path);
   }
 
   public update(changes: object): void {
@@ -50,13 +57,25 @@ export class Probe {
   /** Replaces every member, and waits until that has succeeded. */
   public refresh(): void {
     const AutoScalingGroupName = this.name;
-    this.call('AutoScaling', 'startInstanceRefresh', { AutoScalingGroupName, Preferences: { MinHealthyPercentage: 50, InstanceWarmup: 0 } });
-    this.until('AutoScaling', 'describeInstanceRefreshes', { AutoScalingGroupName }, { InstanceRefreshes: [{ Status: 'Successful' }] });
+    this.call('AutoScaling', 'startInstanceRefresh', {
+      AutoScalingGroupName,
+      Preferences: { MinHealthyPercentage: 50, InstanceWarmup: 0 },
+    });
+    this.until(
+      'AutoScaling',
+      'describeInstanceRefreshes',
+      { AutoScalingGroupName },
+      { InstanceRefreshes: [{ Status: 'Successful' }] },
+    );
   }
 
   /** Runs a script on an instance, and expects each line to succeed. */
   public run(InstanceId: string, lines: string[]): void {
-    const command = { InstanceIds: [InstanceId], DocumentName: 'AWS-RunShellScript', Parameters: { commands: ['set -e', ...lines] } };
+    const command = {
+      InstanceIds: [InstanceId],
+      DocumentName: 'AWS-RunShellScript',
+      Parameters: { commands: ['set -e', ...lines] },
+    };
     const CommandId = this.call('SSM', 'sendCommand', command, ['Command.CommandId']).getAttString('Command.CommandId');
     this.until('SSM', 'listCommandInvocations', { CommandId }, { CommandInvocations: [{ Status: 'Success' }] });
   }

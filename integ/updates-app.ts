@@ -1,19 +1,32 @@
 /** The stack that updates.sh deploys, once for each `phase`: `first`, `changed`, `aging` and `removed`. */
 import { App, CfnOutput, Duration, Stack } from 'aws-cdk-lib';
-import { CustomTerminationPolicy, DrainHook, HookStep, Preference, Signal } from 'cdk-scale-in';
+import { TerminationPolicy } from 'aws-cdk-lib/aws-autoscaling';
+import { LogGroup } from 'aws-cdk-lib/aws-logs';
+import { CustomTerminationPolicy, DrainHook, HookStep, Protection, TerminationCause } from 'cdk-scale-in';
 import { group, machine, network } from './fleet';
 
 const app = new App();
 const phase: string = app.node.tryGetContext('phase') ?? 'first';
 const stack = new Stack(app, 'ScaleInUpdates');
 const vpc = network(stack);
+const launchTemplate = machine(stack, vpc);
 const maxInstanceLifetime = phase === 'aging' ? Duration.days(1) : undefined;
-const autoScalingGroup = group(stack, 'Group', 1, { vpc, launchTemplate: machine(stack, vpc), maxInstanceLifetime });
+const autoScalingGroup = group(stack, 'Group', 1, { vpc, launchTemplate, maxInstanceLifetime });
 new CfnOutput(stack, 'GroupName', { value: autoScalingGroup.autoScalingGroupName });
 
+// The library has no part in this group, so it shows what CloudFormation does by itself.
+const terminationPolicies = phase === 'removed' ? undefined : [TerminationPolicy.OLDEST_INSTANCE];
+const plain = group(stack, 'Plain', 0, { vpc, launchTemplate, terminationPolicies });
+new CfnOutput(stack, 'PlainGroupName', { value: plain.autoScalingGroupName });
+
 if (phase !== 'removed') {
-  const policy = new CustomTerminationPolicy(stack, 'Policy', { autoScalingGroup, prefer: [Preference.highest(Signal.age())] });
-  const drain = new DrainHook(stack, 'Drain', { autoScalingGroup, steps: [HookStep.runCommand(['true'])], timeout: Duration.minutes(phase === 'first' ? 5 : 10) });
-  new CfnOutput(stack, 'PolicyLogs', { value: policy.logGroup!.logGroupName });
+  new CustomTerminationPolicy(stack, 'Policy', {
+    autoScalingGroup,
+    protect: [Protection.tagged('keep', { causes: [TerminationCause.SCALE_IN] })],
+    // updates.sh makes it, and reads it after the stack has gone.
+    logGroup: LogGroup.fromLogGroupName(stack, 'PolicyLogs', 'ScaleInUpdatesPolicy'),
+  });
+  const timeout = Duration.minutes(phase === 'first' ? 5 : 10);
+  const drain = new DrainHook(stack, 'Drain', { autoScalingGroup, steps: [HookStep.runCommand(['true'])], timeout });
   new CfnOutput(stack, 'HookName', { value: drain.lifecycleHookName });
 }
