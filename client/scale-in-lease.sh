@@ -1,39 +1,21 @@
 #!/bin/sh
-# The lease client. WorkLeases fills in the three settings and puts the rest in user data without its comment lines and indentation.
-# Any other change here replaces the instances of every group that installs it, so a test pins the text.
+# Work leases on an instance: the agent, which alone talks to AWS, and the commands that jobs use. A lease is a file.
 #
-# The command takes the place of this process, which is the only way for a shell to pass on every signal, the terminal and the
-# exit status unchanged. A watcher in the background renews the lease while that process lives, and releases it afterwards.
+# A job makes its lease and then reads the gate. The agent closes the gate and then reads the leases.
+# So one of them always sees the other. docs/leases.md gives the protocol.
+#
+# User data holds this file without its comments and indentation. Any other change replaces the instances of the groups that
+# install it, so a test pins the text. test/leases/race/agent.ts follows the agent step by step: change the two together.
 
-# All that sets a variable runs in a subshell, so that the command gets its environment as it was.
+# Not called at the top level of `run`, whose command must get the environment as it was.
 setup() {
-  table='@TABLE@'
-  region='@REGION@'
-  prefix='@KEY_PREFIX@'
-  export LC_ALL=C AWS_PAGER='' AWS_CLI_AUTO_PROMPT=off AWS_RETRY_MODE=standard AWS_MAX_ATTEMPTS=3
-  set +eu -f
-  command -v aws >/dev/null || die 69 'the AWS CLI (aws) is not on PATH'
-  if command -v curl >/dev/null && { [ -n "$AWS_EC2_METADATA_SERVICE_ENDPOINT" ] || [ "$AWS_EC2_METADATA_DISABLED" != true ]; }; then
-    url=${AWS_EC2_METADATA_SERVICE_ENDPOINT:-http://169.254.169.254}
-    token=$(metadata api/token -X PUT -H 'X-aws-ec2-metadata-token-ttl-seconds: 60')
-    id=$(metadata meta-data/instance-id -H "X-aws-ec2-metadata-token: $token") || die 69 "cannot read the instance id from instance metadata at $url"
-    # Jobs often carry credentials of their own, and only the instance's role may write its item.
-    if [ "$AWS_EC2_METADATA_DISABLED" != true ] && metadata meta-data/iam/security-credentials/ -H "X-aws-ec2-metadata-token: $token" >/dev/null; then
-      unset AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY AWS_SESSION_TOKEN AWS_PROFILE AWS_DEFAULT_PROFILE AWS_WEB_IDENTITY_TOKEN_FILE
-      unset AWS_CONTAINER_CREDENTIALS_RELATIVE_URI AWS_CONTAINER_CREDENTIALS_FULL_URI
-      export AWS_CONFIG_FILE=/dev/null AWS_SHARED_CREDENTIALS_FILE=/dev/null AWS_METADATA_SERVICE_NUM_ATTEMPTS=3
-    fi
-  else
-    url=''
-    # The session of an instance's role is named after the instance.
-    id=$(call "$AWS_ENDPOINT_URL_STS" sts get-caller-identity --query UserId --output text) || die 69 'cannot learn the instance id from STS'
-    id=${id##*:}
-  fi
-  case $id in
-    i-*[!0-9A-Za-z_-]*) ;;
-    i-?*) return ;;
-  esac
-  die 69 "'$id' is not an instance id: this needs an EC2 instance and the credentials of its role"
+  set +eua
+  root=$SCALE_IN_LEASE_ROOT
+  dir=$root/run/scale-in-lease
+  # What must outlast a reboot.
+  kept=$root/var/lib/scale-in-lease
+  namespace=$(readlink /proc/self/ns/pid)
+  made=''
 }
 
 say() {
@@ -45,12 +27,44 @@ die() {
   exit "$1"
 }
 
+# ---- Processes
+
+# Sets $born to the start time of process $1, or to 00 if /proc does not show it. Fails if the process has ended.
+started() {
+  born=00
+  if ! read -r stat 2>/dev/null <"/proc/$1/stat"; then
+    [ -e "/proc/$1" ] || kill -0 "$1" 2>/dev/null
+    return
+  fi
+  set -f
+  # shellcheck disable=SC2086
+  set -- ${stat##*\)}
+  set +f
+  born=${20:-00}
+  # A zombie has ended, unless other threads of it still run.
+  [ "$1${18}" != Z1 ]
+}
+
+# Whether $1 has the form PID-STARTTIME.
+is_process() {
+  case $1 in
+    [!1-9]* | *[!0-9-]* | *-*-* | *-) return 1 ;;
+    *-*) return 0 ;;
+  esac
+  return 1
+}
+
+# Whether the process PID-STARTTIME still runs. In doubt, it does.
+lives() {
+  is_process "$1" && started "${1%-*}" || return
+  [ "$born" = "${1#*-}" ] || [ "$born" = 00 ] || [ "${1#*-}" = 00 ]
+}
+
+# ---- The commands of jobs
+
 usage() {
-  echo 'usage: scale-in-lease run -- COMMAND...'
-  echo '       scale-in-lease acquire NAME (--pid PID | --ttl SECONDS)'
-  echo '       scale-in-lease release NAME'
-  echo '       scale-in-lease status'
-  echo 'exit status: 75 the instance is draining or in a warm pool, 69 the lease table cannot be reached, 64 wrong usage'
+  echo 'usage: scale-in-lease run -- COMMAND... | acquire NAME (--pid PID | --ttl SECONDS) | release NAME | status | wait | agent'
+  echo 'exit status: 75 this instance takes no new work, 69 nothing would protect a job, 64 wrong usage'
 }
 
 misuse() {
@@ -59,10 +73,13 @@ misuse() {
   exit 64
 }
 
-# A name goes into JSON as it is, and '#' sets it apart from its holder.
+# Sets $name to the lease's name in the folder, where % stands for /.
 check_name() {
+  export LC_ALL=C
+  name=$1
   case $1 in
     '' | -* | *[!A-Za-z0-9._:/@+=-]*) misuse "the name '$1' must be letters, digits and . _ : / @ + = - and not start with -" ;;
+    */*) name=$(printf %s "$1" | tr / %) ;;
   esac
   [ ${#1} -le 128 ] || misuse 'the name must be at most 128 characters'
 }
@@ -76,162 +93,391 @@ check_number() {
   misuse "$1 is '$2', but must be a whole number from 1 to $3"
 }
 
-metadata() {
-  path=$1
-  shift
-  curl -q -fs --noproxy '*' --max-time 2 --retry 2 "$@" "${url%/}/latest/$path"
+# Sets $state, $until and $now, and what the agent tells of the instance. Fails if the gate is missing or stale.
+read_gate() {
+  read -r state until 2>/dev/null <"$dir/gate" && now=$(date +%s) && [ "$until" -ge "$now" ] || return
+  read -r id cordon target agent_namespace 2>/dev/null <"$dir/instance" || true
 }
 
-# CLIs before 2.13 do not read the endpoint variables themselves.
-call() {
-  endpoint=${1:-$AWS_ENDPOINT_URL}
-  shift
-  aws "$@" --region "$region" --cli-connect-timeout 5 --cli-read-timeout 5 ${endpoint:+--endpoint-url "$endpoint"}
-}
-
-# Sets $reply. Returns 75 if the condition failed, and 69 for any other error.
-item() {
-  reply=$(call "$AWS_ENDPOINT_URL_DYNAMODB" dynamodb "$@" --table-name "$table" --key "{\"instance\":{\"S\":\"$prefix$id\"}}" --output json 2>&1) && return
-  case $reply in
-    *ConditionalCheckFailed*) return 75 ;;
-  esac
-  reply=$(printf %s "$reply" | tr '\n' ' ')
-  return 69
-}
-
-# The item in $reply, as a line 'NAME VALUE' for each attribute.
-attributes() {
-  printf %s "$reply" | tr -d ' \n"' | sed 's/:{[NS]:/ /g' | tr '{},' '[\n*]'
-}
-
-# Makes the lease last $1 seconds from now, on condition $2.
-extend() {
-  now=$(date +%s)
-  item update-item --condition-expression "$2" \
-    --update-expression 'SET #lease = :until, #expires = :expires, #format = if_not_exists(#format, :format)' \
-    --expression-attribute-names "{\"#lease\":\"lease:$lease\",\"#expires\":\"expires\",\"#format\":\"format\"$3}" \
-    --expression-attribute-values "{\":until\":{\"N\":\"$((now + $1))\"},\":expires\":{\"N\":\"$((now + 259200))\"},\":format\":{\"N\":\"1\"}}"
-}
-
-# Under a cordon, only a lease that the drain still waits for.
-take() {
-  extend "$1" 'attribute_not_exists(#cordon) OR (attribute_exists(#lease) AND attribute_not_exists(#closed))' ',"#cordon":"cordon","#closed":"closed"'
-}
-
-# Succeeds if the instance is in a warm pool or bound for one. A new instance gets there with no terminate hook, and so with no cordon.
-# Metadata may give no state, which refuses nothing. Only in the first two minutes after boot is one likely to turn up.
-warmed() {
-  [ -n "$url" ] || return
-  for pause in 1 1 1 ''; do
-    state=$(metadata meta-data/autoscaling/target-lifecycle-state -H "X-aws-ec2-metadata-token: $token") && break
-    { [ -n "$pause" ] && read -r up _ </proc/uptime && [ "${up%.*}" -lt 120 ]; } 2>/dev/null || return
-    sleep "$pause"
-  done
-  [ "${state%%:*}" = Warmed ]
-}
-
+# A job that does not start leaves no lease behind.
 refuse() {
-  die 75 "this instance $why and takes no new work"
+  [ -z "$made" ] || rm -f "$made"
+  die "$@"
 }
 
-acquire() {
-  if warmed; then
-    why="is in or bound for a warm pool ($state)"
-    # Only a lease without a holder can be held already, and then this is its renewal.
-    case $lease in
-      *#*) refuse ;;
-    esac
-    extend "$1" 'attribute_exists(#lease) AND attribute_not_exists(#closed)' ',"#closed":"closed"'
-  else
-    why='is draining'
-    take "$1"
-  fi
-  case $? in
-    75) refuse ;;
-    69) die 69 "cannot reach the lease table $table:$reply" ;;
-  esac
-}
-
-# The condition keeps this from making an item that nothing would ever expire.
-remove() {
-  item update-item --update-expression 'REMOVE #lease' --condition-expression 'attribute_exists(#key)' \
-    --expression-attribute-names "{\"#lease\":\"lease:$1\",\"#key\":\"instance\"}" --return-values ALL_NEW
-  [ $? != 69 ]
-}
-
-# Fails once process $pid has ended. With /proc, that includes a zombie, and a later process with the same number.
-alive() {
-  if [ ! -r /proc/self/stat ]; then
-    kill -0 "$pid" 2>/dev/null
-    return
-  fi
-  { read -r stat <"/proc/$pid/stat"; } 2>/dev/null || return
-  # shellcheck disable=SC2086
-  set -- ${stat##*) }
-  [ "$1${18}" != Z1 ] && [ "${born:=${20}}" = "${20}" ]
-}
-
-# A renewal works under a cordon and revives a lapsed lease, but never brings back one that was released by name.
-renew() {
-  extend 300 'attribute_exists(#lease)' ''
-  case $?$1 in
-    0*) due=55 ;;
-    75run) take 300 ;;
-    75*) exit ;;
-    *) say "cannot renew the lease, and will keep trying:$reply" ;;
-  esac
-}
-
-watch() {
-  cd / || :
-  sleep 0.1 2>/dev/null
-  due=55
-  while alive; do
-    sleep 1
-    if [ $((due -= 1)) -le 0 ]; then
-      due=10
-      renew "$1"
+await_gate() {
+  waited=0
+  until read_gate; do
+    if [ $((waited += 1)) -gt 20 ]; then
+      error=$(tr -d '\n' 2>/dev/null <"$dir/error")
+      refuse 69 "nothing would protect a job: ${error:-the agent is not running}"
     fi
-  done
-  for due in 10 10 20 20 0; do
-    remove "$lease" && exit
-    say "cannot release the lease, which lapses by itself:$reply"
-    exec 2>/dev/null
-    sleep "$due"
+    sleep 1
   done
 }
 
-# Takes a lease named $1 for process $2. Each holder has an attribute of its own, so none can end another's lease by ending.
-hold() {
-  pid=$2
-  born=''
-  setup
-  alive || die 64 "there is no process $pid"
-  lease="$1#$pid-$(od -An -N4 -tx4 /dev/urandom | tr -d ' ')"
-  acquire 300
-  # A signal for the whole process group is meant for the job, which may take long to wind down.
+admit() {
+  await_gate
+  case $state$target in
+    open* | draining*) ;;
+    *Warmed:*) refuse 75 "this instance is in or bound for a warm pool ($target) and takes no new work" ;;
+    *) refuse 75 'this instance is draining and takes no new work' ;;
+  esac
+}
+
+# Makes the file $1 a lease that ends at time $2.
+stamp() {
+  new=$(mktemp "${1%/*}/XXXXXX") && touch -h -d "@$2" "$new" && mv -f "$new" "$1"
+}
+
+# Renews $lease while process $1 lives. A signal for the whole process group is meant for the job, which may take long to wind down.
+renew_for() {
   trap '' HUP INT QUIT TERM USR1 USR2 ALRM PIPE TSTP TTOU
-  [ "$3" = run ] || exec 2>/dev/null
-  exec >/dev/null 3>&- 4>&- 5>&- 6>&- 7>&- 8>&- 9>&-
-  watch "$3" &
+  exec >/dev/null 2>&1 3>&- 4>&- 5>&- 6>&- 7>&- 8>&- 9>&-
+  # shellcheck disable=SC2034
+  turn=0
+  while lives "$1"; do
+    # Without `command`, a fork that fails would end the shell. Without -c, a released lease would come back.
+    command eval 'sleep 1; [ $((turn += 1)) -lt 5 ] || { touch -c -h -d "@$(($(date +%s) + 90))" "$lease" && turn=0; }'
+  done
+  rm -f "$lease"
 }
 
-release() {
-  remove "$1" || die 69 "cannot reach the lease table $table:$reply"
-  for lease in $(attributes); do
-    case $lease in
-      "lease:$1#"*) remove "${lease#lease:}" || die 69 "cannot reach the lease table $table:$reply" ;;
-    esac
+# Takes a lease named $1 for process $2. The first look at the gate only spares a closed instance the leases of refused jobs.
+hold() {
+  started "$2" || die 64 "there is no process $2"
+  process=$2-$born
+  admit
+  if [ "$namespace" = "${agent_namespace-$namespace}" ]; then
+    lease=$dir/leases/$1#$process
+    # With -C, a link that someone has put in the lease's place is not followed.
+    set -C
+    [ -e "$lease" ] || { made=$lease && true >"$lease"; }
+  else
+    # The agent cannot see this process, so the lease is a time.
+    lease=$dir/leases/$1#$process.$namespace
+    [ -e "$lease" ] || made=$lease
+    stamp "$lease" $((now + 90))
+  fi || refuse 69 "cannot write to $dir/leases"
+  admit
+  is_process "${lease##*#}" || renew_for "$process" &
+}
+
+# Takes or renews the lease named $1 for $2 seconds. A renewal passes a closed gate, provided that the lease never lapsed.
+hold_for() {
+  lease=$dir/leases/$1#ttl
+  ends=$(stat -c %Y "$lease" 2>/dev/null) || ends=0
+  now=$(date +%s)
+  [ "$ends" -gt "$now" ] || admit
+  end=$((now + $2))
+  stamp "$lease" "$end" || die 69 "cannot write to $dir/leases"
+  if [ "$ends" -le "$(date +%s)" ]; then
+    made=$lease
+    admit
+  fi
+  # A container has no such folder, and does not outlast a reboot itself.
+  [ ! -d "$kept/leases" ] || stamp "$kept/leases/$1#ttl" "$end"
+  [ -n "$made" ] || await_gate
+}
+
+list_leases() {
+  for lease in "$dir"/leases/*#* "$dir"/leases/.*#* "$kept"/command/*Command#*; do
+    name=${lease##*/}
+    if is_process "${lease##*#}"; then
+      # Where processes are hidden or numbered apart, go by the agent, which removes the leases of those that have ended.
+      if [ "$namespace" = "$agent_namespace" ] && [ -e /proc/1 ] || [ "$lease" != "$dir/leases/$name" ]; then
+        lives "${lease##*#}" || continue
+      fi
+      end=$((until + 1))
+    else
+      end=$(stat -c %Y "$lease" 2>/dev/null) || continue
+    fi
+    if [ "$end" -gt "$now" ]; then what=lease; else what=lapsed; fi
+    printf '%s %s %s\n' "$what" "${name%#ttl}" $((end > now ? end - now : now - end))
   done
 }
 
 status() {
-  item get-item --consistent-read || die 69 "cannot reach the lease table $table:$reply"
-  now=$(date +%s)
+  await_gate
   echo "instance $id"
-  if attributes | grep -q '^cordon '; then echo 'cordoned yes'; else echo 'cordoned no'; fi
-  attributes | sed -n 's/^lease://p' | sort | while read -r lease end; do
-    if [ "$end" -gt "$now" ]; then echo "lease $lease $((end - now))"; else echo "lapsed $lease $((now - end))"; fi
+  [ "$cordon" = yes ] || cordon=no
+  echo "cordoned $cordon"
+  list_leases | tr % / | sort -k 2
+}
+
+# ---- The agent
+
+# Replaces the file $1 in one step.
+publish() {
+  printf '%s\n' "$2" >"$dir/new" && mv -f "$dir/new" "$dir/$1"
+}
+
+complain() {
+  say "$1"
+  publish error "$1"
+}
+
+# Whether $2 seconds have passed since time $1, or the clock has been set back.
+due() {
+  [ $((now - $1)) -ge "$2" ] || [ "$now" -lt "$1" ]
+}
+
+metadata() {
+  curl -q -fs --noproxy '*' --max-time 2 -H "X-aws-ec2-metadata-token$header" "$@"
+}
+
+new_token() {
+  header='-ttl-seconds: 21600'
+  header=": $(metadata -X PUT "$url/api/token")"
+}
+
+# Only the instance's role may write its item, so root's own profile is left out. CLIs before 2.13 do not read the endpoint variables.
+call() {
+  endpoint=${1:-$AWS_ENDPOINT_URL}
+  shift
+  AWS_CONFIG_FILE=${AWS_CONFIG_FILE:-/dev/null} AWS_SHARED_CREDENTIALS_FILE=${AWS_SHARED_CREDENTIALS_FILE:-/dev/null} \
+    AWS_PAGER='' AWS_RETRY_MODE=standard AWS_MAX_ATTEMPTS=2 \
+    aws "$@" --region "$region" --cli-connect-timeout 5 --cli-read-timeout 5 ${endpoint:+--endpoint-url "$endpoint"} 2>&1
+}
+
+# Sets $id, and $url if instance metadata can be read.
+identify() {
+  url=''
+  if command -v curl >/dev/null && { [ -n "$AWS_EC2_METADATA_SERVICE_ENDPOINT" ] || [ "$AWS_EC2_METADATA_DISABLED" != true ]; }; then
+    url=${AWS_EC2_METADATA_SERVICE_ENDPOINT:-http://169.254.169.254}
+    url=${url%/}/latest
+    new_token
+    id=$(metadata "$url/meta-data/instance-id") || id="no answer from instance metadata at $url"
+  elif id=$(call "$AWS_ENDPOINT_URL_STS" sts get-caller-identity --query UserId --output text); then
+    # The session of an instance's role is named after the instance.
+    id=${id##*:}
+  fi
+  case $id in
+    i-*) return ;;
+  esac
+  complain "cannot learn the instance id: $id"
+  return 1
+}
+
+# Sets $answer to the target state and any Spot notice, and $target to the last target state that metadata gave.
+read_metadata() {
+  [ -n "$url" ] || return
+  answer=$(metadata -w '|' "$url/meta-data/autoscaling/target-lifecycle-state" "$url/meta-data/spot/instance-action")
+  case $answer in
+    [A-Z]*) target=${answer%%|*} ;;
+    *) new_token ;;
+  esac
+}
+
+# Calls DynamoDB on the instance's item, and notes what the reply shows of it.
+item() {
+  asked=$now
+  if reply=$(call "$AWS_ENDPOINT_URL_DYNAMODB" dynamodb "$@" --table-name "$table" --key "{\"instance\":{\"S\":\"$prefix$id\"}}" --output json); then
+    true >"$dir/error"
+    note_item
+    return 0
+  fi
+  case $reply in
+    *ConditionalCheckFailed*) return 75 ;;
+    *ResourceNotFound*) held=0 ;;
+  esac
+  complain "cannot reach the lease table $table: $reply"
+  return 69
+}
+
+# Sets $cordon, and $listed to the value of the agent's lease in the item, if it is there.
+note_item() {
+  before=$cordon$listed
+  listed=''
+  case $reply in
+    *'"lease:#agent":'*)
+      listed=${reply#*\"lease:#agent\":*:*\"}
+      listed=${listed%%\"*}
+      ;;
+    *) held=0 ;;
+  esac
+  case $reply in
+    *'"closed":'*) cordon=yes held=0 ;;
+    *'"cordon":'*) cordon=yes ;;
+    *) cordon=no ;;
+  esac
+  # A lifted cordon or a lost item calls for the lease at once.
+  [ "$held" != 0 ] || [ "$before" = "$cordon$listed" ] || wrote=0
+}
+
+# Takes an update, a condition, further attribute names, the value of :until, and further values.
+update() {
+  item update-item --return-values ALL_NEW --update-expression "$1" --condition-expression "$2" \
+    --expression-attribute-names '{"#lease":"lease:#agent"'"$3}" --expression-attribute-values '{":until":{"N":"'"$4\"}$5}"
+}
+
+# Takes or renews the agent's lease, with the hints. Under a cordon, that works only while the drain still waits for it.
+take() {
+  wrote=$now
+  sent=''
+  text=$(printf %.200s "${names#, }" | LC_ALL=C tr -c 'A-Za-z0-9._:@+=%, -' '?' | tr % /)
+  update 'SET #lease = :until, expires = :expires, #format = if_not_exists(#format, :format), jobs = :jobs, #names = :names, idleSince = :idle' \
+    'attribute_not_exists(cordon) OR (attribute_exists(#lease) AND attribute_not_exists(closed))' \
+    ',"#format":"format","#names":"names"' $((now + 300)) \
+    ',":expires":{"N":"'$((now + 259200))'"},":format":{"N":"1"},":jobs":{"N":"'"$count"'"},":names":{"S":"'"$text"'"},":idle":{"N":"'"$idle"'"}'
+  case $? in
+    0) held=$((now + 300)) sent=$hints wrote=$now ;;
+    75) held=0 cordon=yes ;;
+  esac
+}
+
+# The condition keeps a request that arrives late from removing a lease that has been taken again.
+give_up() {
+  held=0
+  update 'REMOVE #lease' '#lease = :until AND attribute_exists(cordon)' '' "$listed" ''
+}
+
+ask_table() {
+  # A cordon is likely only on an instance that is leaving. Any other learns of one from its next write.
+  case $cordon/$target/$answer in
+    yes/* | *Terminated* | *Warmed:* | *action*) ! due "$asked" 5 || item get-item --consistent-read ;;
+  esac
+  # A drain, or a warm pool, has no use for a new lease.
+  case $listed/$cordon/$target in
+    /yes/* | /*/Warmed:*) return ;;
+  esac
+  if due "$wrote" 60 || { [ "$hints" != "$sent" ] || [ "$held" = 0 ] && due "$wrote" 11; }; then take; fi
+}
+
+# The one file in $kept/command is named for the command that was started last, and its process. Sets $last and $running.
+read_command() {
+  for record in "$kept"/command/*; do last=${record##*/}; done
+  running=''
+  if lives "${last#*#}"; then running=yes; fi
+  last=${last%#*}
+}
+
+# Only one rename of the record can succeed, so a command starts once however often the agent restarts.
+start_command() {
+  (
+    trap - INT QUIT
+    read -r pid _ </proc/self/stat
+    started "$pid"
+    mv "$record" "$kept/command/$1#$pid-$born" && exec setsid sh "$root/etc/scale-in-lease/$1"
+  ) &
+}
+
+run_commands() {
+  [ -z "$running" ] || return
+  case $state/$cordon/$last in
+    */yes/stopCommand) ;;
+    */yes/*) start_command stopCommand ;;
+    open/no/stopCommand | open/no/rebooted) [ "$held" -le "$now" ] || start_command resumeCommand ;;
+    */resumeCommand) mv "$record" "$kept/command/none#" ;;
+  esac
+}
+
+# Sets $state once the gate is written. Until the table has first answered, the gate stays as an earlier agent left it.
+write_gate() {
+  until=$((now + 60))
+  case $cordon/$target in
+    yes/*) if [ "$last$running" != stopCommand ] && [ "$held" -gt "$now" ]; then gate=draining; else gate=closed; fi ;;
+    */Warmed:*) gate=closed ;;
+    no/*) gate=open ;;
+    *) return ;;
+  esac
+  [ "$gate" = closed ] || [ "$until" -le "$held" ] || until=$held
+  if [ "$gate" != "$state" ]; then
+    say "the gate is $gate"
+    idle=$now
+  fi
+  state=''
+  publish instance "$id $cordon $target $namespace"
+  publish gate "$gate $until" && state=$gate
+}
+
+tally() {
+  [ $((count += 1)) -gt 3 ] || names="$names, ${1%#*}"
+}
+
+# Sets $count, $names, $idle and $hints. Anyone may write to this folder, so no file in it is opened, and no link is followed.
+# shellcheck disable=SC3013 # dash, bash and BusyBox all have -nt and -ot.
+read_leases() {
+  cd "$dir/leases" || exit
+  count=0 names=''
+  [ -z "$running" ] || tally "$last"
+  # The folder's own time shows a job that began and ended between two looks.
+  if [ . -nt ../looked ]; then idle=$now; fi
+  true >../looked
+  set --
+  for lease in *#* .*#*; do
+    if is_process "${lease##*#}"; then
+      if lives "${lease##*#}"; then tally "$lease"; elif [ $# -lt 500 ]; then set -- "$@" "./$lease"; fi
+    elif [ -L "$lease" ] || [ ! -e "$lease" ]; then
+      continue
+    elif ! [ "$lease" -ot ../looked ]; then
+      tally "$lease"
+    elif [ "$lease" -ot ../forget ] && [ $# -lt 500 ]; then
+      set -- "$@" "./$lease"
+    fi
+  done
+  if [ $# -gt 0 ]; then
+    # A job may take a lapsed name again at any moment. So move the files aside, and put back any that turns out to be live.
+    mv -f "$@" ../ended/ 2>/dev/null
+    find ../ended -maxdepth 1 -name '*#*' \( -newer ../looked -exec mv -n {} ./ \; -o -delete \) 2>/dev/null
+    true >../looked
+  fi
+  # No program may start in a folder that others can write to.
+  cd / || exit
+  if [ "$count" = 0 ]; then hints=$idle; else hints=$count$names idle=$now; fi
+}
+
+# A lapsed lease stays for ten minutes, for `status` to show and for a holder that was held up to renew.
+forget_lapsed() {
+  forgot=$now
+  touch -d "@$((now - 600))" "$dir/forget"
+  find "$kept/leases" -maxdepth 1 -type f ! -newer "$dir/forget" -delete
+}
+
+# Once in each boot. The folder of leases is opened to other users only when the kept ones are back in it.
+prepare() {
+  mkdir -p "$dir/ended" "$dir/restored" "$kept/leases" "$kept/command" || exit
+  for lease in "$kept"/leases/*#ttl "$kept"/leases/.*#ttl; do
+    [ -L "$lease" ] || [ ! -f "$lease" ] || touch -r "$lease" "$dir/restored/${lease##*/}"
+  done
+  # The boot may have started the worker again, or may have cut a command short.
+  read_command
+  case $last in
+    '*') true >"$kept/command/none#" ;;
+    *Command) mv "$record" "$kept/command/rebooted#" ;;
+  esac
+  chmod 777 "$dir/restored" "$kept/leases" && mv "$dir/restored" "$dir/leases" || exit
+}
+
+agent() {
+  umask 022
+  read -r table region prefix <"$root/etc/scale-in-lease/table" || exit
+  if read -r process 2>/dev/null <"$dir/agent" && lives "$process"; then die 69 'the agent is running already'; fi
+  [ -d "$dir/leases" ] || prepare
+  started $$
+  publish agent "$$-$born"
+  # $held is when the agent's lease in the table ends, going by its own last write, and 0 when it cannot count on one.
+  held=0 wrote=0 asked=0 forgot=0 cordon=unknown target=unknown
+  unset listed answer state sent
+  until identify; do sleep 2; done
+  # Just after boot the target state may be late, and it may be a warm pool.
+  read_metadata
+  [ -z "$url" ] || [ "$target" != unknown ] || { sleep 3; read_metadata; }
+  now=$(date +%s) || exit
+  idle=$now
+  read_command
+  read_leases
+  while true; do
+    ask_table
+    read_command
+    write_gate
+    read_leases
+    run_commands
+    [ "$state/$cordon/$last$running/$count" != closed/yes/stopCommand/0 ] || [ -z "$listed" ] || give_up
+    ! due "$forgot" 60 || forget_lapsed
+    sleep 2
+    now=$(date +%s) || exit
+    read_metadata
   done
 }
 
@@ -243,28 +489,26 @@ case ${1-} in
       -*) misuse "run has no option $1" ;;
     esac
     [ $# -gt 0 ] || misuse 'run needs a command'
-    (hold run $$ run) </dev/null || exit
+    (setup; hold run $$) </dev/null || exit
+    # The command takes the place of this process, and so keeps its id, signals, terminal and exit status.
     exec "$@"
     ;;
-  acquire)
-    exec </dev/null
-    case $#${3-} in
-      3--pid=* | 3--ttl=*) set -- "$1" "$2" "${3%%=*}" "${3#*=}" ;;
-    esac
-    case $#${3-} in
-      4--pid) check_name "$2" && check_number --pid "$4" 4194304 && hold "$2" "$4" acquire ;;
-      4--ttl) check_name "$2" && check_number --ttl "$4" 172800 && setup && lease=$2 && acquire "$4" ;;
-      *) misuse 'acquire needs a name, then either --pid or --ttl' ;;
-    esac
-    ;;
-  release)
-    [ $# = 2 ] || misuse 'release needs one name'
-    check_name "$2" && setup </dev/null && release "$2" </dev/null
-    ;;
-  status)
-    [ $# = 1 ] || misuse 'status takes no arguments'
-    setup </dev/null && status </dev/null
-    ;;
-  help | -h | --help) usage ;;
-  *) misuse "'${1-}' is not a command" ;;
+esac
+
+exec </dev/null
+setup
+case $1$#$3 in
+  acquire3--pid=* | acquire3--ttl=*) set -- "$1" "$2" "${3%%=*}" "${3#*=}" ;;
+esac
+case $1/$#/$3 in
+  acquire/4/--pid) check_name "$2" && check_number --pid "$4" 4194304 && hold "$name" "$4" ;;
+  acquire/4/--ttl) check_name "$2" && check_number --ttl "$4" 172800 && hold_for "$name" "$4" ;;
+  acquire/*) misuse 'acquire needs a name, then either --pid or --ttl' ;;
+  release/2/) check_name "$2" && rm -f "$kept/leases/$name#ttl" "$dir/leases/$name#"* ;;
+  release/*) misuse 'release needs one name' ;;
+  status/1/) status ;;
+  wait/1/) until read_gate && [ "$state" = open ]; do sleep 1; done ;;
+  agent/1/) agent ;;
+  help/* | -h/* | --help/*) usage ;;
+  *) misuse "'$*' is not a command" ;;
 esac

@@ -24,19 +24,29 @@ export interface KeeperContext {
 const IDS_PER_REQUEST = 50;
 const WRITES_AT_ONCE = 8;
 
-const autoScaling = queryProtocol({ signingName: 'autoscaling', version: '2011-01-01', resolveEndpoint: defaultEndpointResolver });
+const autoScaling = queryProtocol({
+  signingName: 'autoscaling',
+  version: '2011-01-01',
+  resolveEndpoint: defaultEndpointResolver,
+});
 
 async function lifecycleStates(ids: readonly string[], send: Send): Promise<Map<string, string>> {
-  const { AutoScalingInstances } = await send(autoScaling<{ AutoScalingInstances: XmlList<'member', { InstanceId: string; LifecycleState: string }> }>(
-    'DescribeAutoScalingInstances',
-    Object.fromEntries(ids.map((id, n) => [`InstanceIds.member.${n + 1}`, id])),
-  ));
-  return new Map(itemsOf(AutoScalingInstances, 'member').map(({ InstanceId, LifecycleState }) => [InstanceId, LifecycleState]));
+  const { AutoScalingInstances } = await send(
+    autoScaling<{ AutoScalingInstances: XmlList<'member', { InstanceId: string; LifecycleState: string }> }>(
+      'DescribeAutoScalingInstances',
+      Object.fromEntries(ids.map((id, n) => [`InstanceIds.member.${n + 1}`, id])),
+    ),
+  );
+  return new Map(
+    itemsOf(AutoScalingInstances, 'member').map(({ InstanceId, LifecycleState }) => [InstanceId, LifecycleState]),
+  );
 }
 
 /**
- * An event only says where to look. The item is read first and the instance's state second, and the write holds only if the cordon is
- * still the one that was read, so a late or repeated event cannot undo a newer drain. The schedule makes up for a lost one.
+ * An event only says where to look.
+ * The item is read first and the instance's state second, and the write holds only if the cordon is
+ * still the one that was read, so a late or repeated event cannot undo a newer drain.
+ * The schedule makes up for a lost one.
  */
 export async function keepTable(settings: TableSettings, event: KeeperEvent, context: KeeperContext): Promise<void> {
   const { send, log } = context;
@@ -68,7 +78,8 @@ export async function keepTable(settings: TableSettings, event: KeeperEvent, con
     const states = await lifecycleStates(batch.map(({ id }) => id), send);
     await each(batch, WRITES_AT_ONCE, async ({ id, item, cordon }) => {
       const fate = fateOf(cordon, item, states.get(id), now);
-      if (fate === 'lift' && await table.liftCordon(id, cordon)) log(id, `cordon lifted: ${states.get(id) ?? 'in no group'}`);
+      if (fate === 'lift' && (await table.liftCordon(id, cordon)))
+        log(id, `cordon lifted: ${states.get(id) ?? 'in no group'}`);
       if (fate === 'delete') await table.deleteItem(id, cordon);
     });
   });

@@ -1,6 +1,16 @@
 /** The calls that the handlers make on the lease table. */
 import { defaultEndpointResolver } from '@aws-sdk/client-dynamodb/dist-es/endpoint/endpointResolver';
-import { ITEM, ITEM_SECONDS, LEASE_FORMAT, LEASE_PREFIX, parseItem, type Cordon, type Lease, type LeaseItem, type StoredItem } from '../../src/core/lease-item';
+import {
+  ITEM,
+  ITEM_SECONDS,
+  LEASE_FORMAT,
+  LEASE_PREFIX,
+  parseItem,
+  type Cordon,
+  type Lease,
+  type LeaseItem,
+  type StoredItem,
+} from '../../src/core/lease-item';
 import { jsonProtocol } from '../aws/json-protocol';
 import type { Send } from '../aws/light-client';
 
@@ -22,7 +32,12 @@ interface ScanOptions {
   readonly TotalSegments?: number;
 }
 
-const dynamoDb = jsonProtocol({ signingName: 'dynamodb', target: 'DynamoDB_20120810', version: '1.0', resolveEndpoint: defaultEndpointResolver });
+const dynamoDb = jsonProtocol({
+  signingName: 'dynamodb',
+  target: 'DynamoDB_20120810',
+  version: '1.0',
+  resolveEndpoint: defaultEndpointResolver,
+});
 
 const number = (value: number) => ({ N: String(value) });
 
@@ -32,7 +47,10 @@ const sameCordon = ({ by, at }: Cordon): Expressions => ({
 });
 
 export class LeaseTable {
-  constructor(private readonly settings: TableSettings, private readonly send: Send) {}
+  constructor(
+    private readonly settings: TableSettings,
+    private readonly send: Send,
+  ) {}
 
   public async get(id: string): Promise<StoredItem | undefined> {
     const input = { TableName: this.settings.table, Key: this.key(id), ConsistentRead: true };
@@ -43,12 +61,15 @@ export class LeaseTable {
   public async getMany(ids: readonly string[]): Promise<{ items: Map<string, StoredItem>; unprocessed: string[] }> {
     const { table } = this.settings;
     const { Responses, UnprocessedKeys } = await this.send(
-      dynamoDb<{ Responses: Record<string, StoredItem[] | undefined>; UnprocessedKeys?: Record<string, { Keys: StoredItem[] } | undefined> }>(
-        'BatchGetItem',
-        { RequestItems: { [table]: { Keys: ids.map((id) => this.key(id)), ConsistentRead: true } } },
-      ),
+      dynamoDb<{
+        Responses: Record<string, StoredItem[] | undefined>;
+        UnprocessedKeys?: Record<string, { Keys: StoredItem[] } | undefined>;
+      }>('BatchGetItem', { RequestItems: { [table]: { Keys: ids.map((id) => this.key(id)), ConsistentRead: true } } }),
     );
-    return { items: new Map(this.byId(Responses[table])), unprocessed: this.byId(UnprocessedKeys?.[table]?.Keys).map(([id]) => id) };
+    return {
+      items: new Map(this.byId(Responses[table])),
+      unprocessed: this.byId(UnprocessedKeys?.[table]?.Keys).map(([id]) => id),
+    };
   }
 
   /** Visits every item, or one part of them. */
@@ -63,7 +84,8 @@ export class LeaseTable {
   }
 
   public async setCordon(id: string, { by, at, spotWarning }: Cordon, closed: boolean): Promise<LeaseItem> {
-    const set = 'SET #cordon = :by, #cordonedAt = :at, #spotWarning = :spot, #expires = :expires, #format = if_not_exists(#format, :format)';
+    const set
+      = 'SET #cordon = :by, #cordonedAt = :at, #spotWarning = :spot, #expires = :expires, #format = if_not_exists(#format, :format)';
     const { Attributes } = await this.write<{ Attributes: StoredItem }>('UpdateItem', id, {
       UpdateExpression: closed ? `${set}, #closed = :at` : `${set} REMOVE #closed`,
       ExpressionAttributeValues: {
@@ -80,7 +102,12 @@ export class LeaseTable {
 
   /** Like the two below, this returns false and does nothing if what it was given has changed since it was read. */
   public liftCordon(id: string, cordon: Cordon): Promise<boolean> {
-    return unlessChanged(this.write('UpdateItem', id, { UpdateExpression: 'REMOVE #cordon, #cordonedAt, #spotWarning, #closed', ...sameCordon(cordon) }));
+    return unlessChanged(
+      this.write('UpdateItem', id, {
+        UpdateExpression: 'REMOVE #cordon, #cordonedAt, #spotWarning, #closed',
+        ...sameCordon(cordon),
+      }),
+    );
   }
 
   public deleteItem(id: string, cordon: Cordon): Promise<boolean> {
@@ -88,18 +115,37 @@ export class LeaseTable {
   }
 
   public removeLeases(id: string, leases: readonly Lease[]): Promise<boolean> {
-    return unlessChanged(this.write('UpdateItem', id, {
-      UpdateExpression: `REMOVE ${leases.map((_, n) => `#l${n}`).join(', ')}`,
-      ConditionExpression: leases.map((_, n) => `#l${n} = :l${n}`).join(' AND '),
-      ExpressionAttributeValues: Object.fromEntries(leases.map(({ until }, n) => [`:l${n}`, number(until)])),
-    }, Object.fromEntries(leases.map(({ name }, n) => [`l${n}`, LEASE_PREFIX + name]))));
+    return unlessChanged(
+      this.write(
+        'UpdateItem',
+        id,
+        {
+          UpdateExpression: `REMOVE ${leases.map((_, n) => `#l${n}`).join(', ')}`,
+          ConditionExpression: leases.map((_, n) => `#l${n} = :l${n}`).join(' AND '),
+          ExpressionAttributeValues: Object.fromEntries(leases.map(({ until }, n) => [`:l${n}`, number(until)])),
+        },
+        Object.fromEntries(leases.map(({ name }, n) => [`l${n}`, LEASE_PREFIX + name])),
+      ),
+    );
   }
 
-  private write<Output>(operation: string, id: string, input: Expressions & { ReturnValues?: string }, names: Record<string, string> = ITEM): Promise<Output> {
+  private write<Output>(
+    operation: string,
+    id: string,
+    input: Expressions & { ReturnValues?: string },
+    names: Record<string, string> = ITEM,
+  ): Promise<Output> {
     // DynamoDB refuses a name that no expression uses.
     const used = `${input.UpdateExpression} ${input.ConditionExpression}`.match(/#\w+/g)!;
     const ExpressionAttributeNames = Object.fromEntries(used.map((name) => [name, names[name.slice(1)]]));
-    return this.send(dynamoDb<Output>(operation, { TableName: this.settings.table, Key: this.key(id), ExpressionAttributeNames, ...input }));
+    return this.send(
+      dynamoDb<Output>(operation, {
+        TableName: this.settings.table,
+        Key: this.key(id),
+        ExpressionAttributeNames,
+        ...input,
+      }),
+    );
   }
 
   private key(id: string): StoredItem {
@@ -108,10 +154,15 @@ export class LeaseTable {
 
   private byId(items: readonly StoredItem[] = []): Array<[string, StoredItem]> {
     const { keyPrefix } = this.settings;
-    return items.filter((item) => item[ITEM.key]!.S!.startsWith(keyPrefix)).map((item) => [item[ITEM.key]!.S!.slice(keyPrefix.length), item]);
+    return items
+      .filter((item) => item[ITEM.key]!.S!.startsWith(keyPrefix))
+      .map((item) => [item[ITEM.key]!.S!.slice(keyPrefix.length), item]);
   }
 }
 
 function unlessChanged(write: Promise<unknown>): Promise<boolean> {
-  return write.then(() => true, (error: Error) => (error.name === 'ConditionalCheckFailedException' ? false : Promise.reject(error)));
+  return write.then(
+    () => true,
+    (error: Error) => (error.name === 'ConditionalCheckFailedException' ? false : Promise.reject(error)),
+  );
 }

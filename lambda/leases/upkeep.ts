@@ -3,7 +3,10 @@ import type { Cordon, Lease, LeaseItem } from '../../src/core/lease-item';
 
 /** Auto Scaling's answers can be stale, so "in service" says nothing about a cordon younger than this. */
 const SETTLE_SECONDS = 60;
-/** An instance stays in service until Spot takes it, two minutes after the warning. Only well after that has the warning come to nothing. */
+/**
+ * An instance stays in service until Spot takes it, two minutes after the warning.
+ * Only well after that has the warning come to nothing.
+ */
 const SPOT_SECONDS = 300;
 const GONE_SECONDS = 3600;
 /** No outage that a holder could still recover from is this long. */
@@ -24,7 +27,12 @@ export function isSettled({ at, spotWarning }: Cordon, now: number, launchedAt =
 }
 
 /** @param state the lifecycle state, read after the cordon was, or undefined if the instance is in no group */
-export function fateOf({ at }: Cordon, { leases }: LeaseItem, state: string | undefined, now: number): 'keep' | 'lift' | 'delete' {
+export function fateOf(
+  { at }: Cordon,
+  { leases }: LeaseItem,
+  state: string | undefined,
+  now: number,
+): 'keep' | 'lift' | 'delete' {
   if (state !== undefined) return TAKES_WORK.test(state) ? 'lift' : 'keep';
   if (now - at < GONE_SECONDS) return 'keep';
   return leases.some(({ until }) => until > now) ? 'lift' : 'delete';

@@ -1,6 +1,6 @@
 import pRetry from 'p-retry';
-import { liveLeases, parseItem, type StoredItem } from '../../src/core/lease-item';
-import type { LeasesSettings } from '../../src/core/signal-settings';
+import { countJobs, idleSeconds, parseItem, type StoredItem } from '../../src/core/lease-item';
+import type { IdleTimeSettings, LeasesSettings } from '../../src/core/signal-settings';
 import { LeaseTable } from '../leases/table';
 import { chunks, type SignalReader } from './reader';
 
@@ -8,21 +8,40 @@ type Found = (id: string, item: StoredItem | undefined) => void;
 type Scan = (ids: readonly string[], found: Found) => Promise<void>;
 
 const KEYS_PER_REQUEST = 100;
-/** A key costs a read unit, and a scan one for about 25 items. Past this many keys in a call, the whole table is cheaper and sooner read. */
+/**
+ * A key costs a read unit, and a scan one for about 25 items.
+ * Past this many keys in a call, the whole table is cheaper and sooner read.
+ */
 const MOST_KEYS_PER_CALL = 1000;
 const SCAN_SEGMENTS = 8;
+const NO_ITEM = { leases: [] };
 
 async function readKeys(table: LeaseTable, ids: readonly string[], found: Found, signal: AbortSignal): Promise<void> {
   let left = ids;
-  await pRetry(async () => {
-    const { items, unprocessed } = await table.getMany(left);
-    for (const id of left) if (!unprocessed.includes(id)) found(id, items.get(id));
-    left = unprocessed;
-    if (left.length > 0) throw Object.assign(new Error(`DynamoDB left ${left.length} of ${ids.length} keys unprocessed`), { name: 'UnprocessedKeys' });
-  }, { retries: 5, minTimeout: 10, randomize: true, signal, shouldRetry: ({ error }) => error.name === 'UnprocessedKeys' });
+  await pRetry(
+    async () => {
+      const { items, unprocessed } = await table.getMany(left);
+      for (const id of left) if (!unprocessed.includes(id)) found(id, items.get(id));
+      left = unprocessed;
+      if (left.length > 0)
+        throw Object.assign(new Error(`DynamoDB left ${left.length} of ${ids.length} keys unprocessed`), {
+          name: 'UnprocessedKeys',
+        });
+    },
+    {
+      retries: 5,
+      minTimeout: 10,
+      randomize: true,
+      signal,
+      shouldRetry: ({ error }) => error.name === 'UnprocessedKeys',
+    },
+  );
 }
 
-/** One scan, shared by the waves of a call. An item counts as soon as it comes, and the lack of one only when every page is in. */
+/**
+ * One scan, shared by the waves of a call.
+ * An item counts as soon as it comes, and the lack of one only when every page is in.
+ */
 function startScan(table: LeaseTable): Scan {
   const items = new Map<string, StoredItem>();
   const waves: Array<{ open: Set<string>; found: Found }> = [];
@@ -44,11 +63,13 @@ function startScan(table: LeaseTable): Scan {
   };
 }
 
-export const read: SignalReader<LeasesSettings> = async (settings, { ids, put }, { send, now, call, failed, abortSignal }) => {
+export const read: SignalReader<LeasesSettings | IdleTimeSettings> = async (settings, { ids, put }, context) => {
+  const { send, now, call, failed, abortSignal } = context;
   const table = new LeaseTable(settings, send);
+  const factOf = settings.kind === 'leases' ? countJobs : idleSeconds;
   const found: Found = (id, item) => {
     try {
-      put(id, item ? liveLeases(parseItem(item), now).length : 0);
+      put(id, factOf(item ? parseItem(item) : NO_ITEM, now));
     } catch (error) {
       failed(error);
     }

@@ -1,7 +1,7 @@
 /**
  * An instance's item in the lease table. Times are seconds since the epoch.
  *
- * The shell client writes these names too, and running instances keep the client they started with, so none may change.
+ * The agent writes these names too, and running instances keep the script they started with, so none may change.
  */
 export const LEASE_FORMAT = 1;
 
@@ -19,10 +19,31 @@ export const ITEM = {
   spotWarning: 'spotWarning',
   /** The drain has stopped waiting for lapsed leases, so their names admit no job either. */
   closed: 'closed',
+  /** The agent's hints. */
+  jobs: 'jobs',
+  names: 'names',
+  idleSince: 'idleSince',
 } as const;
 
-/** Each lease is an attribute of its own, so that one write can create the item and take the lease. Its value is when it lapses. */
+/** A lease is an attribute whose value is when it lapses. So one write can create the item and take the lease. */
 export const LEASE_PREFIX = 'lease:';
+
+/** The agent holds this one lease for all the jobs on its instance. It is no job itself. */
+export const AGENT_LEASE = '#agent';
+
+/** The pace of `client/scale-in-lease.sh`, in seconds. A test holds the two equal. */
+export const AGENT_SECONDS = {
+  /** Between two turns. Each reads instance metadata, writes the gate and reads the leases. */
+  turn: 2,
+  /** At least this long between two reads of the table, which it makes only while leaving or cordoned. */
+  read: 5,
+  /** At least this long between two writes, when the hints have changed. */
+  hint: 11,
+  /** Between two writes otherwise. */
+  renew: 60,
+  /** How long the gate stays valid after it is written. */
+  gate: 60,
+} as const;
 
 export const LEASE_SECONDS = 300;
 /** An item outlives its last write by this much, which is more than the longest lease and the longest drain. */
@@ -39,13 +60,46 @@ export interface Lease {
   readonly until: number;
 }
 
+/** What the agent said of its instance when it last renewed its lease. No drain goes by these. */
+export interface AgentHints {
+  readonly jobs: number;
+  /** The first few jobs. */
+  readonly names: readonly string[];
+  /** When the last job ended, or the gate opened. */
+  readonly idleSince: number;
+}
+
 export interface LeaseItem {
+  /** The agent's own is among them. */
   readonly leases: readonly Lease[];
+  /** Absent if no agent has written to the item. They stay after it has given up its lease. */
+  readonly hints?: AgentHints;
   readonly cordon?: Cordon;
 }
 
+interface StoredValue {
+  readonly S?: string;
+  readonly N?: string;
+  readonly BOOL?: boolean;
+}
+
 /** An item as DynamoDB sends it. */
-export type StoredItem = Readonly<Record<string, { readonly S?: string; readonly N?: string; readonly BOOL?: boolean } | undefined>>;
+export type StoredItem = Readonly<Record<string, StoredValue | undefined>>;
+
+const NAMES_IN_A_LIST = 3;
+
+function parseHints(stored: StoredItem): AgentHints | undefined {
+  const jobs = stored[ITEM.jobs]?.N;
+  if (jobs === undefined) return undefined;
+  const names = stored[ITEM.names]?.S;
+  return { jobs: Number(jobs), names: names ? names.split(', ') : [], idleSince: Number(stored[ITEM.idleSince]?.N) };
+}
+
+function parseCordon(stored: StoredItem): Cordon | undefined {
+  const by = stored[ITEM.cordon]?.S;
+  if (by === undefined) return undefined;
+  return { by, at: Number(stored[ITEM.cordonedAt]?.N ?? 0), spotWarning: stored[ITEM.spotWarning]?.BOOL === true };
+}
 
 /** Throws on what it cannot understand, since that may be a lease. */
 export function parseItem(stored: StoredItem): LeaseItem {
@@ -58,12 +112,42 @@ export function parseItem(stored: StoredItem): LeaseItem {
     if (Number.isNaN(until)) throw unreadable(`has no number in ${attribute}. Remove that attribute.`);
     return { name: attribute.slice(LEASE_PREFIX.length), until };
   });
-  const by = stored[ITEM.cordon]?.S;
-  if (by === undefined) return { leases };
-  return { leases, cordon: { by, at: Number(stored[ITEM.cordonedAt]?.N ?? 0), spotWarning: stored[ITEM.spotWarning]?.BOOL === true } };
+  return { leases, hints: parseHints(stored), cordon: parseCordon(stored) };
 }
 
-/** `now` is in milliseconds. */
+/** Here and below, `now` is in milliseconds. */
 export function liveLeases({ leases }: LeaseItem, now: number): Lease[] {
   return leases.filter(({ until }) => until * 1000 > now);
+}
+
+const isAgents = ({ name }: Lease) => name === AGENT_LEASE;
+
+/** Whether the instance has an agent that holds no live lease, so that nobody knows what runs there. */
+export function isAgentSilent(item: LeaseItem, now: number): boolean {
+  return (item.hints !== undefined || item.leases.some(isAgents)) && !liveLeases(item, now).some(isAgents);
+}
+
+/** `Signal.leases`: the agent's jobs, and the live leases that workers keep in the table themselves. */
+export function countJobs(item: LeaseItem, now: number): number | 'missing' {
+  if (isAgentSilent(item, now)) return 'missing';
+  return (item.hints?.jobs ?? 0) + liveLeases(item, now).filter((lease) => !isAgents(lease)).length;
+}
+
+/** `Signal.idleTime`. Only the agent knows when a job last ended. */
+export function idleSeconds(item: LeaseItem, now: number): number | 'missing' {
+  const jobs = countJobs(item, now);
+  if (jobs !== 0) return jobs === 'missing' ? jobs : 0;
+  return item.hints?.idleSince ? Math.max(0, Math.floor(now / 1000 - item.hints.idleSince)) : 'missing';
+}
+
+/** Names the work that some of an item's leases stand for, as in `build-1, build-2, run and 4 more`. */
+export function describeLeases(leases: readonly Lease[], hints: AgentHints | undefined): string {
+  const names = leases.filter((lease) => !isAgents(lease)).map(({ name }) => name);
+  let count = names.length;
+  if (leases.some(isAgents)) {
+    names.push(...hints?.names.length ? hints.names : ['the agent']);
+    count += hints?.jobs || 1;
+  }
+  const shown = names.sort().slice(0, NAMES_IN_A_LIST);
+  return shown.join(', ') + (count > shown.length ? ` and ${count - shown.length} more` : '');
 }

@@ -1,9 +1,8 @@
 import * as fs from 'node:fs';
 import * as path from 'node:path';
 
-const SOURCE = path.join(__dirname, '..', '..', 'client', 'scale-in-lease.sh');
-const DIRECTORY = '/usr/local/bin';
-const END = 'END_OF_SCALE_IN_LEASE';
+/** `client/install.sh` with the script inside it, gzipped and in base 64. `scripts/pack-client.ts` writes it. */
+const INSTALLER = path.join(__dirname, '..', '..', 'client', 'installer.txt');
 
 /** @internal */
 export interface ClientSettings {
@@ -15,21 +14,26 @@ export interface ClientSettings {
 }
 
 /**
- * The script as an instance gets it. Comments and layout are left out, to spare user data and so that they can change without replacing instances.
+ * Lines that write the text to a file as it is. A quoted here-document expands nothing, deploy-time values included.
+ */
+function writeFile(name: string, text = ''): string[] {
+  let end = 'END_OF_TEXT';
+  while (text.includes(end)) end += '_';
+  // The shell would take the carriage returns of a file from Windows for part of each command.
+  return [`cat >"$to/${name}" <<'${end}'`, ...text.split(/\r?\n/), end];
+}
+
+/**
+ * The lines run in a subshell, so that the script around them keeps its own options and variables.
  *
  * @internal
  */
-export function clientScript({ table, region, keyPrefix }: ClientSettings): string[] {
-  const values: Record<string, string> = { TABLE: table, REGION: region, KEY_PREFIX: keyPrefix };
-  return fs.readFileSync(SOURCE, 'utf8')
-    .replace(/@(TABLE|REGION|KEY_PREFIX)@/g, (_, name) => values[name])
-    .split('\n')
-    .map((line) => line.trim())
-    .filter((line) => line !== '' && !/^#(?!!| shellcheck )/.test(line));
-}
-
-/** @internal */
-export function installCommands(settings: ClientSettings): string[] {
-  const file = `${DIRECTORY}/scale-in-lease`;
-  return [`mkdir -p ${DIRECTORY}`, `cat >${file} <<'${END}'`, ...clientScript(settings), END, `chmod 755 ${file}`];
+export function installCommands({ table, region, keyPrefix, stopCommand, resumeCommand }: ClientSettings): string[] {
+  return [
+    '(set -e; to=${SCALE_IN_LEASE_ROOT-}/etc/scale-in-lease; mkdir -p "$to"; chmod 700 "$to"',
+    `echo '${table} ${region} ${keyPrefix}' >"$to/table"`,
+    ...writeFile('stopCommand', stopCommand),
+    ...writeFile('resumeCommand', resumeCommand),
+    `to=$(echo ${fs.readFileSync(INSTALLER, 'utf8').trim()} | base64 -d | gzip -d); eval "$to")`,
+  ];
 }

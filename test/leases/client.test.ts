@@ -1,14 +1,18 @@
-import { createHash } from 'node:crypto';
-import { ITEM_SECONDS } from '../../src/core/lease-item';
+import * as fs from 'node:fs';
+import * as path from 'node:path';
+import { gunzipSync } from 'node:zlib';
+import { installerText } from '../../scripts/pack-client';
 import { installCommands } from '../../src/leases/client';
-import { dynalite, KEY_PREFIX, setLease } from '../stand-in/dynamodb';
-import { clientBehaviour, useMachines } from './client-behaviour';
-import { TABLE, until } from './machine';
-
-describe('on sh, with a small CLI and no curl', () => clientBehaviour({}));
+import { KEY_PREFIX } from '../stand-in/dynamodb';
+import { inWorld, World } from './world';
 
 describe('the client', () => {
-  const world = useMachines({});
+  let world: World;
+  beforeAll(async () => {
+    world = await World.start({ stepped: true });
+    await world.machine.startAgent();
+  });
+  afterAll(() => world.stop());
 
   test.each([
     [[], '\'\' is not a command'],
@@ -27,73 +31,63 @@ describe('the client', () => {
     [['acquire', 'job', '--pid', '4194304'], 'there is no process 4194304'],
     [['release'], 'release needs one name'],
     [['release', '*'], 'must be letters, digits'],
-  ])('refuses %j with 64 and writes nothing', async (args, message) => {
-    expect(await world.machine.run(args)).toMatchObject({ status: 64, stdout: '', stderr: expect.stringContaining(message) });
-    expect(world.aws.calls.filter(({ service }) => service === 'dynamodb')).toEqual([]);
-  });
-
-  test('says so when the AWS CLI is missing, or the credentials are not those of an instance', async () => {
-    world.machine.replace('aws', 'echo AROAEXAMPLE:deploy-job');
-    expect(await world.machine.run(['status'])).toMatchObject({ status: 69, stderr: expect.stringContaining('\'deploy-job\' is not an instance id') });
-    world.machine.replace('aws');
-    expect(await world.machine.run(['run', 'true'])).toMatchObject({ status: 69, stderr: 'scale-in-lease: the AWS CLI (aws) is not on PATH\n' });
-  });
-
-  test('gives its item the format and the lifetime that the handlers expect', async () => {
-    const machine = await world.another({ fastClockFrom: 1000 });
-    await machine.run(['acquire', 'job', '--ttl', '60']);
-    expect((await dynalite(world.aws.account, 'Scan', { TableName: TABLE })).Items).toEqual([
-      { instance: { S: KEY_PREFIX + machine.id }, format: { N: '1' }, expires: { N: `${1000 + ITEM_SECONDS}` }, 'lease:job': { N: '1060' } },
-    ]);
-  });
-
-  test('without curl, asks no metadata whatever variables the job has', async () => {
-    const machine = await world.another({ fastClockFrom: 1000, uptime: 30 });
-    const env = { url: machine.env.AWS_EC2_METADATA_SERVICE_ENDPOINT, state: 'Warmed:Stopped' };
-    expect(await machine.run(['acquire', 'job', '--ttl', '60'], { env })).toMatchObject({ status: 0, stderr: '' });
-    expect(machine.clock).toBe(1000);
-  });
-
-  test('shows a lapsed lease as such', async () => {
-    await setLease(world.aws.account, TABLE, world.machine.id, 'old', 400_000);
-    expect((await (await world.another({ fastClockFrom: 1000 })).run(['status'])).stdout).toMatch(/cordoned no\nlapsed old 600\n$/);
-  });
-
-  test('takes the lease of a running command again if the item is lost', async () => {
-    const machine = await world.another({ fastClockFrom: 1000 });
-    await machine.startJob();
-    const [{ name }] = await world.leases();
-    await dynalite(world.aws.account, 'DeleteItem', { TableName: TABLE, Key: { instance: { S: KEY_PREFIX + machine.id } } });
-    await until(async () => (await world.leases())[0]?.name === name);
-  });
-
-  test('does not bring back a lease that was released while its process lives on', async () => {
-    const machine = await world.another({ fastClockFrom: 1000 });
-    await machine.run(['acquire', 'job', '--pid', `${process.pid}`]);
-    await machine.run(['release', 'job']);
-    await until(() => world.aws.calls.some(({ error }) => error === 'ConditionalCheckFailedException'));
-    expect(await world.leases()).toEqual([]);
-  });
-
-  test('keeps the exit status when the release fails, and tries the release again', async () => {
-    const job = await (await world.another({ fastClockFrom: 1000 })).startJob();
-    let refusals = 2;
-    world.aws.fault = ({ input }) => (input.UpdateExpression?.startsWith('REMOVE') && refusals-- > 0 ? 'denied' : undefined);
-    job.process.stdin!.end();
-    expect(await job.ended).toMatchObject({ status: 0, stderr: expect.stringContaining('cannot release the lease') });
-    await until(async () => (await world.leases()).length === 0);
+    [['wait', '5'], '\'wait 5\' is not a command'],
+  ])('refuses %j with 64 and takes no lease', async (args, message) => {
+    const stderr = expect.stringContaining(message);
+    expect(await world.machine.run(args)).toMatchObject({ status: 64, stdout: '', stderr });
+    expect(world.machine.leases).toEqual([]);
   });
 });
 
+test('with no curl, the agent learns who it is from STS, and of a drain at its next renewal', inWorld({}, async (world) => {
+  const { aws, machine, drain } = world;
+  await machine.startAgent();
+  expect(aws.actions).toEqual(['dynamodb:UpdateItem', 'sts:GetCallerIdentity']);
+  await drain.look();
+  await machine.step(59);
+  expect(machine.gate.state).toBe('open');
+  await machine.step(1);
+  expect(machine.gate.state).toBe('draining');
+  await world.released();
+  expect(await world.tryJob()).toBe(75);
+}));
+
+test.each([
+  ['echo AROAEXAMPLE:deploy-job', 'cannot learn the instance id: deploy-job'],
+  [undefined, 'aws: not found'],
+])('when `aws` is %j, a job gets 69 and the cause', (script, cause) => inWorld({}, async ({ machine }) => {
+  machine.replace('aws', script);
+  await machine.startAgent();
+  expect(await machine.run(['run', 'true'])).toMatchObject({ status: 69, stderr: expect.stringContaining(cause) });
+})());
+
 describe('the text in user data', () => {
-  const text = installCommands({ table: 'TABLE', region: 'REGION', keyPrefix: 'PREFIX' }).join('\n');
-
-  // A change of this text replaces the instances of every group that has installClient and an update policy. Do not update the hash lightly.
-  test('is the same as in every release', () => {
-    expect(createHash('sha256').update(text).digest('hex')).toBe('924a74aa76fa9bdb4976a0976104ac6686bb09406b0f11bee111e51904f38695');
+  // A change of this text replaces the instances of every group that has installClient and an update policy.
+  test('is the script as it stands. If not, run scripts/pack-client.ts and add a line to CHANGELOG.md', () => {
+    const packed = fs.readFileSync(path.join(__dirname, '../../client/installer.txt'), 'utf8');
+    expect(gunzipSync(Buffer.from(packed, 'base64')).toString()).toBe(installerText());
   });
 
-  test('leaves more than half of the 16 KB to the user', () => {
-    expect(Buffer.byteLength(text)).toBeLessThan(7500);
+  test('takes at most 7.2 KB', () => {
+    const table = 'Workers-LeasesTable3A1B2C3D-1A2B3C4D5E6F7';
+    const text = installCommands({ table, region: 'ap-southeast-2', keyPrefix: KEY_PREFIX }).join('\n');
+    expect(Buffer.byteLength(text)).toBeLessThanOrEqual(7200);
   });
+
+  const stopCommand = 'echo \'a\' "b" $(touch ran) `touch ran` \\\nEND_OF_TEXT\n)\n\ttouch ran # é %s $&';
+  const options = { stopCommand, resumeCommand: 'one\r\ntwo' };
+  test('keeps the commands as text, for root alone to read', inWorld(options, async ({ machine }) => {
+    expect(machine.read('etc/scale-in-lease/stopCommand')).toBe(`${stopCommand}\n`);
+    expect(machine.read('etc/scale-in-lease/resumeCommand')).toBe('one\ntwo\n');
+    expect(fs.statSync(machine.path('etc/scale-in-lease')).mode & 0o777).toBe(0o700);
+    expect(fs.existsSync(machine.path('ran'))).toBe(false);
+  }));
+
+  const lines = installCommands({ table: 'table', region: 'region', keyPrefix: 'prefix' }).join('\n');
+  const userData = `set +e -u; umask 077; to=mine\n${lines}\nfalse; echo "$to $(umask)" >after`;
+  test('leaves the script around it as it was, and starts nothing under a root', inWorld({ userData }, async ({ machine }) => {
+    expect(machine.read('after')).toBe('mine 0077\n');
+    expect(fs.statSync(machine.client).mode & 0o777).toBe(0o755);
+    expect(machine.list('run')).toEqual([]);
+  }));
 });

@@ -1,68 +1,197 @@
+/** The commands that jobs use. They use no network, so the agent beside them has the small CLI. */
 import { spawnSync } from 'node:child_process';
 import * as fs from 'node:fs';
 import * as path from 'node:path';
 import { installCommands } from '../../src/leases/client';
-import { clientBehaviour, useMachines } from './client-behaviour';
-import { TABLE } from './machine';
-import { recordClient } from './recording';
+import { startTimeOf, until, which, type Machine } from './machine';
+import { inWorld, onEachShell } from './world';
 
 jest.setTimeout(180_000);
 
-describe.each(['dash', 'bash'])('on %s, with the real AWS CLI', (shell) => clientBehaviour({ shell, realTools: true }));
+const status = async (machine: Machine) => (await machine.run(['status'])).stdout;
+const fileOf = (machine: Machine, name: string) => path.join(machine.folder, 'leases', name);
+const endOf = (machine: Machine, name: string) => fs.statSync(fileOf(machine, name)).mtimeMs / 1000;
 
-describe('with the real AWS CLI', () => {
-  const world = useMachines({ realTools: true });
+onEachShell('run holds a lease for its process, and passes on all else untouched', {}, async ({ machine }) => {
+  await machine.startAgent();
+  const job = await machine.startJob();
+  const lease = `run#${job.process.pid}-${startTimeOf(job.process.pid)}`;
+  expect(machine.leases).toEqual([lease]);
+  expect(await status(machine)).toBe(`instance ${machine.id}\ncordoned no\nlease ${lease} 61\n`);
+  job.process.stdin.end();
+  expect(await job.ended).toEqual({ status: 0, signal: null, stdout: 'started\nfinished\n', stderr: '' });
+  expect(await status(machine)).toBe(`instance ${machine.id}\ncordoned no\n`);
 
-  test('the instance id comes from metadata, by token, and a job costs two calls', async () => {
-    expect((await world.machine.run(['run', '--', 'true'])).status).toBe(0);
-    expect(world.machine.asked).toEqual(['/latest/api/token', '/latest/meta-data/instance-id', '/latest/meta-data/autoscaling/target-lifecycle-state']);
-    expect(world.aws.calls.map(({ operation }) => operation)).toEqual(['UpdateItem', 'UpdateItem']);
+  const script = 'printf "[%s]" "$@" "$dir" "$now" "${LC_ALL-none}"; cat; echo problem >&2; exit 42';
+  const args = ['run', '--', 'sh', '-c', script, 'sh', 'a  b', '', '$(x) * "\'', '--'];
+  expect(await machine.run(args, { input: 'one\ntwo', env: { dir: 'mine', now: '7', made: machine.client } })).toEqual({
+    status: 42,
+    signal: null,
+    stdout: '[a  b][][$(x) * "\'][--][mine][7][none]one\ntwo',
+    stderr: 'problem\n',
   });
-
-  test('without curl it comes from STS', async () => {
-    world.machine.replace('curl');
-    expect((await world.machine.run(['status'])).stdout).toBe(`instance ${world.machine.id}\ncordoned no\n`);
-    expect(world.aws.actions).toEqual(['dynamodb:GetItem', 'sts:GetCallerIdentity']);
-  });
-
-  test('the client uses the instance\'s role, and leaves the job its own profile, keys and region', async () => {
-    const env = { AWS_EC2_METADATA_DISABLED: undefined, AWS_PROFILE: 'elsewhere', AWS_REGION: 'eu-west-1', AWS_DEFAULT_OUTPUT: 'table' };
-    expect(await world.machine.run(['run', '--', 'sh', '-c', 'echo $AWS_PROFILE $AWS_ACCESS_KEY_ID $AWS_REGION'], { env }))
-      .toMatchObject({ status: 0, stdout: 'elsewhere dummy eu-west-1\n', stderr: '' });
-    expect(world.machine.asked).toContain('/latest/meta-data/iam/security-credentials/worker');
-  });
-
-  test('metadata that does not know the instance gives 69', async () => {
-    const env = { AWS_EC2_METADATA_SERVICE_ENDPOINT: `${world.machine.env.AWS_EC2_METADATA_SERVICE_ENDPOINT}/nowhere/` };
-    expect(await world.machine.run(['run', '--', 'true'], { env })).toMatchObject({ status: 69, stderr: expect.stringContaining('cannot read the instance id') });
-  });
-
-  test('a table that never answers gives 69 after three attempts', async () => {
-    world.aws.fault = () => 'hang';
-    expect(await world.machine.run(['run', '--', 'true'])).toMatchObject({ status: 69, stderr: expect.stringContaining(`lease table ${TABLE}`) });
-    expect(world.aws.calls).toHaveLength(3);
-  });
-
-  test('a lease whose reply was lost is not refused by a cordon that came before the retry', async () => {
-    world.aws.fault = () => {
-      if (world.aws.calls.length > 1) return 200;
-      setTimeout(() => void world.set('cordon'), 20);
-      return 'half';
-    };
-    expect((await world.machine.run(['run', '--', 'true'])).status).toBe(0);
-    expect(world.aws.calls).toHaveLength(3);
-  });
+  expect((await machine.run(['run', '--', 'no-such-program'])).status).toBe(127);
+  await machine.step();
+  expect(machine.leases).toEqual([]);
 });
 
-test('the small CLI of the other tests sends what the real one does', async () => {
-  const [real, small] = [await recordClient({ realTools: true }), await recordClient()];
-  for (const request of ['acquire', 'renew', 'release'] as const) expect(small[request]('i-1', 'job', 0)).toEqual(real[request]('i-1', 'job', 0));
+onEachShell('a job keeps its lease while it winds down after a signal', {}, async ({ machine }) => {
+  await machine.startAgent();
+  const script = 'process.on("SIGINT", () => console.log("winding down")); process.stdin.resume(); console.log("started")';
+  const job = machine.start(['run', '--', process.execPath, '-e', script]);
+  await job.printed('started');
+  process.kill(-job.process.pid, 'SIGINT');
+  await job.printed('winding down');
+  await machine.step();
+  expect(machine.leases).toHaveLength(1);
+  job.process.kill('SIGKILL');
+  expect(await job.ended).toMatchObject({ signal: 'SIGKILL' });
 });
 
-test('the source, the installed script and the lines that install it pass ShellCheck as POSIX sh', () => {
-  const lines = installCommands({ table: 'table', region: 'region', keyPrefix: 'prefix' });
-  const source = fs.readFileSync(path.join(__dirname, '../../client/scale-in-lease.sh'), 'utf8');
-  for (const input of [source, lines.slice(2, -2).join('\n'), lines.join('\n')]) {
-    expect(spawnSync('shellcheck', ['--shell=sh', '-'], { input, encoding: 'utf8' })).toMatchObject({ status: 0, stdout: '' });
+onEachShell('a zombie holds no lease, nor does a later process with the same id', {}, async ({ machine }) => {
+  await machine.startAgent();
+  // `cat` reaps no child.
+  machine.spawn(machine.sh, ['-c', 'exec 4<&0; scale-in-lease run -- sh -c "read -r _ <&4; true" & exec cat <&3'], {}, ['pipe', 'pipe', 'pipe', 'pipe'])
+    .process.stdin.end();
+  await until(() => machine.leases.length === 1 && !startTimeOf(parseInt(machine.leases[0].slice(4))));
+  fs.writeFileSync(fileOf(machine, `reused#${process.pid}-1`), '');
+  await machine.step();
+  expect(machine.leases).toEqual([]);
+});
+
+onEachShell('release ends the leases of that name and no other, and status lists the rest', {}, async ({ machine }) => {
+  await machine.startAgent();
+  const other = machine.spawn(which('cat'), []).process;
+  const leases = [
+    ['a/b', '--ttl', '60'],
+    ['a/b', `--pid=${process.pid}`],
+    ['a/b:2', '--ttl=3600'],
+    ['.c', '--pid', `${other.pid}`],
+  ];
+  for (const args of leases) expect(await machine.run(['acquire', ...args])).toMatchObject({ status: 0, stderr: '' });
+  for (const name of ['never-held', 'a/b']) expect(await machine.run(['release', name])).toMatchObject({ status: 0 });
+  fs.writeFileSync(fileOf(machine, 'old#ttl'), '');
+  fs.utimesSync(fileOf(machine, 'old#ttl'), 0, machine.clock - 90);
+  expect((await status(machine)).split('\n').slice(2))
+    .toEqual([`lease .c#${other.pid}-${startTimeOf(other.pid)} 61`, 'lease a/b:2 3600', 'lapsed old 90', '']);
+});
+
+onEachShell('a closed gate refuses every new lease, and lets a live one renew', {}, async ({ machine, drain, gateBecomes }) => {
+  await machine.startAgent();
+  for (const name of ['live', 'lapsed']) await machine.run(['acquire', name, '--ttl', '1000']);
+  await drain.look();
+  await gateBecomes('closed');
+  fs.utimesSync(fileOf(machine, 'lapsed#ttl'), 0, machine.clock);
+
+  const refused = { status: 75, stdout: '', stderr: 'scale-in-lease: this instance is draining and takes no new work\n' };
+  expect(await machine.run(['run', '--', 'sh', '-c', 'echo started'])).toMatchObject(refused);
+  expect(await machine.run(['acquire', 'job', '--pid', `${process.pid}`])).toMatchObject(refused);
+  for (const name of ['job', 'lapsed'])
+    expect(await machine.run(['acquire', name, '--ttl', '60'])).toMatchObject(refused);
+  expect(await machine.run(['acquire', 'live', '--ttl', '2000'])).toMatchObject({ status: 0 });
+  expect(machine.leases).toEqual(['lapsed#ttl', 'live#ttl']);
+  expect(endOf(machine, 'live#ttl')).toBe(machine.clock + 2000);
+  expect(await status(machine)).toContain('cordoned yes\n');
+});
+
+onEachShell('a gate that closes as the lease is made refuses the job, and no lease stays', {}, async ({ machine }) => {
+  await machine.startAgent();
+  const gate = path.join(machine.folder, 'gate');
+  // The client calls `date` just after each read of the gate.
+  machine.replace('date', `[ -e '${gate}.armed' ] && mv '${gate}.armed' '${gate}'; echo ${machine.clock}`);
+  for (const args of [['run', 'true'], ['acquire', 'job', '--pid', `${process.pid}`]]) {
+    fs.writeFileSync(gate, `open ${machine.clock + 60}\n`);
+    fs.writeFileSync(`${gate}.armed`, `closed ${machine.clock + 60}\n`);
+    expect([(await machine.run(args)).status, machine.leases]).toEqual([75, []]);
+  }
+});
+
+onEachShell('a job waits for a gate that is missing or stale, and then gets 69', {}, async ({ machine }) => {
+  const stderr = 'scale-in-lease: nothing would protect a job: the agent is not running\n';
+  expect(await machine.run(['run', 'true'])).toMatchObject({ status: 69, stderr });
+
+  await machine.startAgent();
+  await machine.run(['acquire', 'live', '--ttl', '1000']);
+  machine.clock += 61;
+  for (const args of [['status'], ['acquire', 'job', '--ttl', '60'], ['acquire', 'live', '--ttl', '2000']]) {
+    expect(await machine.run(args)).toMatchObject({ status: 69, stdout: '', stderr });
+  }
+  // The job that holds it is still running, and is protected again once the agent is back.
+  expect([machine.leases, endOf(machine, 'live#ttl')]).toEqual([['live#ttl'], machine.clock + 2000]);
+
+  // This job's first sleep lasts until the agent has written the gate again.
+  const job = machine.spawn(machine.sh, [machine.client, 'run', 'true'], { STEPPED: 'yes' }, [
+    'pipe',
+    'pipe',
+    'pipe',
+    'pipe',
+  ]);
+  const sleeper = job.process.stdio[3] as NodeJS.ReadWriteStream;
+  await new Promise((resolve) => sleeper.once('data', resolve));
+  await machine.step();
+  sleeper.write('\n');
+  expect(await job.ended).toMatchObject({ status: 0 });
+});
+
+onEachShell('wait returns once the gate is open', {}, async ({ machine, gateBecomes }) => {
+  machine.metadata.targetState = 'Warmed:Running';
+  const waiting = machine.start(['wait']);
+  await machine.startAgent();
+  expect([await machine.run(['run', 'true']), waiting.process.exitCode]).toMatchObject([{ status: 75 }, null]);
+  machine.metadata.targetState = 'InService';
+  await gateBecomes('open');
+  expect(await waiting.ended).toMatchObject({ status: 0, stdout: '', stderr: '' });
+});
+
+onEachShell('any user may take a lease and release another\'s, and none may write the gate', {}, async ({ machine }) => {
+  await machine.startAgent();
+  await machine.run(['acquire', 'roots', '--ttl', '60']);
+  const script = 'scale-in-lease acquire mine --ttl 60 && scale-in-lease release roots && ! true 2>&- >run/scale-in-lease/gate';
+  const asNobody = ['--reuid=65534', '--regid=65534', '--clear-groups', machine.sh, '-c', script];
+  expect(await machine.spawn(which('setpriv'), asNobody).ended).toMatchObject({ status: 0, stderr: '' });
+  expect([machine.leases, machine.list('var/lib/scale-in-lease/leases')]).toEqual([['mine#ttl'], ['mine#ttl']]);
+});
+
+onEachShell('in another pid namespace, a lease is a time that is renewed while the job runs', {}, async ({ machine }) => {
+  await machine.startAgent();
+  const script = 'sh "$0" run -- sh -c "echo started; read -r _"; echo finished; read -r _';
+  const job = machine.spawn(which('unshare'), [
+    '--pid',
+    '--fork',
+    '--mount-proc',
+    machine.sh,
+    '-c',
+    script,
+    machine.client,
+  ]);
+  await job.printed('started');
+  const [lease] = machine.leases;
+  expect(endOf(machine, lease)).toBe(machine.clock + 90);
+  await machine.step(30);
+  await until(() => endOf(machine, lease) === machine.clock + 90);
+  expect(await status(machine)).toContain(`lease ${lease} 90\n`);
+
+  job.process.stdin.write('\n');
+  await until(() => machine.leases.length === 0);
+});
+
+test('systemd accepts the unit, which is enabled', inWorld({}, async ({ machine }) => {
+  const unit = fs.realpathSync(machine.path('etc/systemd/system/multi-user.target.wants/scale-in-lease.service'));
+  expect(spawnSync('systemd-analyze', ['verify', unit], { encoding: 'utf8' })).toMatchObject({ status: 0, stderr: '' });
+  const lines = fs.readFileSync(unit, 'utf8').split('\n');
+  expect(lines).toEqual(expect.arrayContaining(['Restart=always', 'KillMode=process', 'DefaultDependencies=no']));
+}));
+
+test('the scripts and the lines that install them pass ShellCheck as POSIX sh', () => {
+  const sources = ['scale-in-lease.sh', 'install.sh'].map((file) =>
+    fs.readFileSync(path.join(__dirname, '../../client', file)));
+  for (const input of [
+    ...sources,
+    installCommands({ table: 'table', region: 'region', keyPrefix: 'prefix' }).join('\n'),
+  ]) {
+    expect(spawnSync('shellcheck', ['--shell=sh', '-'], { input, encoding: 'utf8' })).toMatchObject({
+      status: 0,
+      stdout: '',
+    });
   }
 });

@@ -18,6 +18,13 @@ export function leasedFleet(props: Partial<WorkLeasesProps> = {}, groupProps: Pa
 export function deployLeases() {
   const deployment = Deployment.of(leasedFleet({ installClient: true }).stack);
   const table = deployment.id('AWS::DynamoDB::Table');
-  const userData: string = deployment.properties(deployment.id('AWS::EC2::LaunchTemplate')).LaunchTemplateData.UserData['Fn::Base64'];
-  return { deployment, table, userData, createTable: (account: Account) => createLeaseTable(account, table, deployment.properties(table)) };
+  const userData: string = deployment.properties(deployment.id('AWS::EC2::LaunchTemplate')).LaunchTemplateData.UserData[
+    'Fn::Base64'
+  ];
+  return {
+    deployment,
+    table,
+    userData,
+    createTable: (account: Account) => createLeaseTable(account, table, deployment.properties(table)),
+  };
 }

@@ -1,20 +1,27 @@
-/** A stand-in for an instance: the client as user data installs it, with mocks of instance metadata and STS. */
-import { execFileSync, spawn, type ChildProcess } from 'node:child_process';
+/** A stand-in for an instance: the real installer, agent and client, under a root folder of their own. */
+import { execFileSync, spawn, type ChildProcess, type SpawnOptions } from 'node:child_process';
 import { once } from 'node:events';
 import * as fs from 'node:fs';
-import * as http from 'node:http';
-import type { AddressInfo } from 'node:net';
 import * as os from 'node:os';
 import * as path from 'node:path';
+import type { Duplex } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { installCommands } from '../../src/leases/client';
 import { KEY_PREFIX } from '../stand-in/dynamodb';
-import type { Api, StandIn } from '../stand-in/server';
+import type { Api } from '../stand-in/server';
 import { AwsError, query } from '../stand-in/wire';
-import { REGION } from '../support/loopback';
+import { LOOPBACK_ENV, REGION } from '../support/loopback';
+import { Metadata } from './metadata';
 
 export const TABLE = 'leases';
-const UTILITIES = ['sh', 'cat', 'chmod', 'date', 'env', 'grep', 'mkdir', 'od', 'sed', 'sleep', 'sort', 'tr', 'true'];
+export const SHELLS = ['dash', 'bash', 'busybox'] as const;
+
+/** A machine's `PATH` has no others, which shows what the installer and the script need. */
+const UTILITIES = [
+  'base64 cat chmod date find gzip ln mkdir mktemp mv readlink rm setsid sleep sort stat touch tr',
+  // For jobs, and for the client that came before the agent.
+  'env grep od sed true',
+].join(' ').split(' ');
 
 export const stsState = () => ({ userId: 'AROAEXAMPLE:i-unset' });
 export const sts: Api = {
@@ -24,18 +31,24 @@ export const sts: Api = {
   operations: { GetCallerIdentity: (_, { account }) => ({ UserId: account.state(stsState).userId }) },
 };
 
+type Env = Record<string, string | undefined>;
+
 export interface MachineOptions {
   id?: string;
-  /** What runs the client. Default: sh. */
-  shell?: string;
-  /** The real AWS CLI and curl, in place of a small CLI in Node and no curl. */
+  /** What `sh` is. BusyBox supplies the utilities too. Default: the host's. */
+  shell?: typeof SHELLS[number];
+  /** The real AWS CLI and curl. Default: a small CLI in Node and no curl, so no metadata. */
   realTools?: boolean;
-  /** The client's `sleep` moves the client's `date` on and returns at once. Starts at this many seconds since the epoch. */
-  fastClockFrom?: number;
-  /** Seconds since boot, as the client sees them. Default: an hour. */
-  uptime?: number;
-  /** User data that installs the client. Default: one for `TABLE`. */
+  /** The real curl beside the small CLI. */
+  curl?: boolean;
+  /** The agent takes a turn only when `step()` says so, and `date` stands still in between. Default: real time. */
+  stepped?: boolean;
+  /** A script that installs the agent. Default: `installCommands()` for `TABLE` and the two commands below. */
   userData?: string;
+  stopCommand?: string;
+  resumeCommand?: string;
+  /** Further variables for all that runs here. */
+  env?: Env;
 }
 
 export interface Ending {
@@ -47,125 +60,223 @@ export interface Ending {
 
 export interface Running {
   process: ChildProcess;
+  /** What it has printed so far. */
+  output: { stdout: string; stderr: string };
   /** Resolves once the output has this text. */
   printed(text: string): Promise<void>;
   ended: Promise<Ending>;
 }
 
 export async function until(condition: () => unknown, what = String(condition)): Promise<void> {
-  for (const deadline = performance.now() + 45_000; !await condition(); await sleep(10)) {
+  for (const deadline = performance.now() + 120_000; !await condition(); await sleep(20)) {
     if (performance.now() > deadline) throw new Error(`Gave up waiting for ${what}`);
   }
 }
 
-const which = (program: string) => execFileSync('/bin/sh', ['-c', `for d in $(echo "$PATH" | tr : ' '); do [ -x "$d/${program}" ] && echo "$d/${program}" && exit; done; echo "${program} is not on PATH" >&2; exit 1`]).toString().trim();
+export function which(program: string): string {
+  const found = process.env.PATH!.split(':').map((folder) => path.join(folder, program)).find(fs.existsSync);
+  if (!found) throw new Error(`${program} is not on PATH`);
+  return found;
+}
 
 export class Machine {
-  public static async start(aws: StandIn, options: MachineOptions = {}): Promise<Machine> {
+  /**
+   * Runs the user data. `startAgent()` then does what systemd would.
+   *
+   * @param aws has the variables that point the AWS CLI at the table
+   */
+  public static async start(aws: { readonly env: Env }, options: MachineOptions = {}): Promise<Machine> {
     const machine = new Machine(aws, options);
-    await once(machine.metadata.listen(0, '127.0.0.1'), 'listening');
+    await machine.metadata.start();
+    const { stopCommand, resumeCommand } = options;
+    const settings = { table: TABLE, region: REGION, keyPrefix: KEY_PREFIX, stopCommand, resumeCommand };
+    const { userData = installCommands(settings).join('\n') } = options;
+    execFileSync(machine.sh, ['-ec', userData], { env: machine.env, cwd: machine.root });
     return machine;
   }
 
   public readonly id: string;
-  public readonly directory = fs.mkdtempSync(path.join(os.tmpdir(), 'lease-client-'));
-  public readonly client = path.join(this.directory, 'scale-in-lease');
-  /** What the metadata mock was asked. */
-  public readonly asked: string[] = [];
-  /** What metadata gives as the target lifecycle state, each time it is asked. Nothing is a 404. */
-  public targetState: () => string | undefined = () => 'InService';
+  public readonly metadata: Metadata;
+  /** `SCALE_IN_LEASE_ROOT`. */
+  public readonly root = fs.mkdtempSync(path.join(os.tmpdir(), 'lease-machine-'));
+  public readonly client = this.path('usr/local/bin/scale-in-lease');
+  /** The whole protocol: all that a container mounts. */
+  public readonly folder = this.path('run/scale-in-lease');
+  public readonly sh = this.path('bin/sh');
+  public agent?: Running;
 
   private readonly groups: number[] = [];
-  private readonly metadata = http.createServer(({ method, url, headers }, response) => {
-    this.asked.push(url!);
-    const credentials = { Code: 'Success', AccessKeyId: 'role', SecretAccessKey: 'dummy', Token: 'dummy', Expiration: '2999-01-01T00:00:00Z' };
-    const body = method === 'PUT' && url === '/latest/api/token'
-      ? 'token'
-      : headers['x-aws-ec2-metadata-token'] === 'token' && {
-        '/latest/meta-data/instance-id': this.id,
-        '/latest/meta-data/autoscaling/target-lifecycle-state': url!.endsWith('-state') ? this.targetState() : undefined,
-        '/latest/meta-data/iam/security-credentials/': 'worker',
-        '/latest/meta-data/iam/security-credentials/worker': JSON.stringify(credentials),
-      }[url!];
-    response.writeHead(body ? 200 : body === false ? 401 : 404).end(body || '');
-  });
 
-  private constructor(private readonly aws: StandIn, private readonly options: MachineOptions) {
-    this.id = options.id ?? 'i-0123456789abcdef0';
-    const { realTools, fastClockFrom, uptime = 3600, userData = installCommands({ table: TABLE, region: REGION, keyPrefix: KEY_PREFIX }).join('\n') } = options;
-    // PATH has nothing else, which shows what the client needs.
-    for (const program of [...UTILITIES, ...(realTools ? ['aws', 'curl'] : [])]) fs.symlinkSync(which(program), path.join(this.directory, program));
-    if (!realTools) this.replace('aws', `exec '${process.execPath}' '${path.join(__dirname, 'small-aws-cli.js')}' "$@"`);
-    if (fastClockFrom !== undefined) {
-      const clock = path.join(this.directory, 'clock');
-      fs.writeFileSync(clock, `${fastClockFrom}\n`);
-      this.replace('date', `read -r now <'${clock}'; echo "$now"`);
-      this.replace('sleep', `read -r now <'${clock}'; echo $((now + \${1%.*})) 1<>'${clock}'`);
+  private constructor(private readonly aws: { readonly env: Env }, private readonly options: MachineOptions) {
+    const { id = 'i-0123456789abcdef0', shell, realTools, curl = realTools, stepped } = options;
+    this.id = id;
+    this.metadata = new Metadata(id);
+    fs.chmodSync(this.root, 0o755);
+    fs.mkdirSync(this.path('bin'));
+    const utility = (program: string) => which(shell === 'busybox' ? shell : program);
+    for (const program of UTILITIES) fs.symlinkSync(utility(program), this.path(`bin/${program}`));
+    fs.symlinkSync(which(shell ?? 'sh'), this.sh);
+    if (curl) fs.symlinkSync(which('curl'), this.path('bin/curl'));
+    if (realTools) fs.symlinkSync(which('aws'), this.path('bin/aws'));
+    else this.replace('aws', `exec '${process.execPath}' '${path.join(__dirname, 'small-aws-cli.js')}' "$@"`);
+    if (stepped) {
+      this.clock = Math.floor(Date.now() / 1000);
+      this.replace('date', `read -r now <'${this.path('clock')}'; echo "$now"`);
+      // The agent reports on descriptor 3 and waits there. All else sleeps only briefly.
+      this.replace('sleep', `[ -z "$STEPPED" ] && exec '${which('sleep')}' 0.02; echo >&3; read -r _ <&3`);
     }
-    const uptimeFile = path.join(this.directory, 'uptime');
-    fs.writeFileSync(uptimeFile, `${uptime}.25 1.50\n`);
-    execFileSync('/bin/sh', ['-ec', userData.replaceAll('/usr/local/bin', this.directory).replaceAll('/proc/uptime', uptimeFile)]);
   }
 
-  public get env(): Record<string, string> {
-    return { ...this.aws.env, PATH: this.directory, AWS_EC2_METADATA_SERVICE_ENDPOINT: `http://127.0.0.1:${(this.metadata.address() as AddressInfo).port}` };
+  public get env(): Env {
+    return {
+      ...LOOPBACK_ENV,
+      ...this.aws.env,
+      PATH: `${path.dirname(this.client)}:${this.path('bin')}`,
+      ...this.options.env,
+      SCALE_IN_LEASE_ROOT: this.root,
+      AWS_EC2_METADATA_SERVICE_ENDPOINT: this.metadata.url,
+    };
   }
 
-  /** What the fast clock shows. */
+  /** What `date` gives on a stepped machine. */
   public get clock(): number {
-    return Number(fs.readFileSync(path.join(this.directory, 'clock'), 'utf8'));
+    return Number(this.read('clock'));
+  }
+
+  public set clock(seconds: number) {
+    fs.writeFileSync(this.path('clock.new'), `${seconds}\n`);
+    fs.renameSync(this.path('clock.new'), this.path('clock'));
+  }
+
+  public get gate(): { state: string; until: number } | undefined {
+    const [state, end] = this.read('run/scale-in-lease/gate').split(' ');
+    return state ? { state, until: Number(end) } : undefined;
+  }
+
+  /** The names of the files in the folder of leases. */
+  public get leases(): string[] {
+    return fs.readdirSync(path.join(this.folder, 'leases')).sort();
+  }
+
+  public path(relative: string): string {
+    return path.join(this.root, relative);
+  }
+
+  /** The text of a file, or nothing if there is none. */
+  public read(relative: string): string {
+    return fs.existsSync(this.path(relative)) ? fs.readFileSync(this.path(relative), 'utf8') : '';
   }
 
   /** Puts a shell script in a program's place, or takes the program away. */
   public replace(program: string, script?: string): void {
-    fs.rmSync(path.join(this.directory, program), { force: true });
-    if (script) fs.writeFileSync(path.join(this.directory, program), `#!/bin/sh\n${script}\n`, { mode: 0o755 });
+    fs.rmSync(this.path(`bin/${program}`), { force: true });
+    if (script) fs.writeFileSync(this.path(`bin/${program}`), `#!/bin/sh\n${script}\n`, { mode: 0o755 });
   }
 
-  /** Starts `scale-in-lease ARGS` in a process group of its own. */
-  public start(args: string[], env: Record<string, string | undefined> = {}): Running {
-    this.aws.account.state(stsState).userId = `AROAEXAMPLE:${this.id}`;
-    const child = spawn(which(this.options.shell ?? 'sh'), [this.client, ...args], { env: { ...this.env, ...env }, detached: true });
+  /** Resolves once the agent has written the gate or, if stepped, has taken its first turn. */
+  public async startAgent(env: Env = {}): Promise<void> {
+    const { stepped } = this.options;
+    const stdio: SpawnOptions['stdio'] = ['ignore', 'pipe', 'pipe', stepped ? 'pipe' : 'ignore'];
+    this.agent = this.spawn(this.sh, [this.client, 'agent'], { ...env, STEPPED: stepped ? 'yes' : undefined }, stdio);
+    if (stepped) return this.endOfTurn();
+    await until(() => this.gate, 'the gate').catch((error) => {
+      throw new Error(`${error.message}. The agent said: ${this.agent!.output.stderr}`);
+    });
+  }
+
+  /** As a crash would: a command that it started goes on. */
+  public async killAgent(): Promise<void> {
+    const { process: agent } = this.agent!;
+    const exited = once(agent, 'exit');
+    process.kill(-agent.pid!, 'SIGKILL');
+    await exited;
+  }
+
+  /** Moves the clock of a stepped machine on, and lets the agent take one turn. */
+  public async step(seconds = 2): Promise<void> {
+    this.clock += seconds;
+    const ended = this.endOfTurn();
+    (this.agent!.process.stdio[3] as Duplex).write('\n');
+    await ended;
+  }
+
+  /** Starts any program here, in a process group of its own. */
+  public spawn(program: string, args: string[], env: Env = {}, stdio: SpawnOptions['stdio'] = 'pipe'): Running {
+    const child = spawn(program, args, { env: { ...this.env, ...env }, detached: true, stdio, cwd: this.root });
     this.groups.push(child.pid!);
     const output = { stdout: '', stderr: '' };
-    child.stdout.on('data', (chunk) => output.stdout += chunk);
-    child.stderr.on('data', (chunk) => output.stderr += chunk);
-    child.stdin.on('error', () => {});
+    child.stdout?.on('data', (chunk) => output.stdout += chunk);
+    child.stderr?.on('data', (chunk) => output.stderr += chunk);
+    for (const stream of child.stdio) stream?.on('error', () => {});
     return {
       process: child,
+      output,
       printed: (text) => until(() => (output.stdout + output.stderr).includes(text), `"${text}"`),
-      ended: once(child, 'close').then(([status, signal]) => ({ status, signal, ...output })),
+      ended: new Promise((resolve) => child.on('close', (status, signal) => resolve({ status, signal, ...output }))),
     };
   }
 
-  public run(args: string[], { input = '', env = {} }: { input?: string; env?: Record<string, string | undefined> } = {}): Promise<Ending> {
+  /** Starts `scale-in-lease ARGS`. */
+  public start(args: string[], env: Env = {}): Running {
+    return this.spawn(this.sh, [this.client, ...args], env);
+  }
+
+  public run(args: string[], { input = '', env = {} }: { input?: string; env?: Env } = {}): Promise<Ending> {
     const running = this.start(args, env);
     running.process.stdin!.end(input);
     return running.ended;
   }
 
   /** A job that runs until its input is closed. */
-  public async startJob(): Promise<Running> {
-    const job = this.start(['run', '--', 'sh', '-c', 'echo started; cat; echo finished']);
+  public async startJob(env: Env = {}): Promise<Running> {
+    const job = this.start(['run', '--', 'sh', '-c', 'echo started; cat; echo finished'], env);
     await job.printed('started');
     return job;
   }
 
-  /** Kills all that was started here, with no chance to release anything. */
-  public crash(): void {
-    for (const group of this.groups.splice(0)) {
+  /** Kills all that was started here, and empties `/run`. */
+  public powerOff(): void {
+    const kill = (group: number) => {
       try {
         process.kill(-group, 'SIGKILL');
       } catch {
         // The group had ended.
       }
-    }
+    };
+    this.groups.splice(0).forEach(kill);
+    // The agent's record of the command that it started last, in a session of its own, names the process.
+    const [record] = this.list('var/lib/scale-in-lease/command');
+    const [, pid, born] = /Command#(\d+)-(\d+)/.exec(record ?? '') ?? [];
+    if (pid && startTimeOf(Number(pid)) === born) kill(Number(pid));
+    fs.rmSync(this.path('run'), { recursive: true, force: true, maxRetries: 5 });
   }
 
   public async stop(): Promise<void> {
-    this.crash();
-    this.metadata.closeAllConnections();
-    await new Promise((resolve) => this.metadata.close(resolve));
-    fs.rmSync(this.directory, { recursive: true, force: true, maxRetries: 5 });
+    this.powerOff();
+    await this.metadata.stop();
+    fs.rmSync(this.root, { recursive: true, force: true, maxRetries: 5 });
+  }
+
+  public list(relative: string): string[] {
+    return fs.existsSync(this.path(relative)) ? fs.readdirSync(this.path(relative)) : [];
+  }
+
+  private endOfTurn(): Promise<void> {
+    const { process: agent, output } = this.agent!;
+    return new Promise((resolve, reject) => {
+      const failed = (status: number) => reject(new Error(`The agent exited with ${status}: ${output.stderr}`));
+      agent.once('exit', failed);
+      agent.stdio[3]!.once('data', () => resolve(void agent.off('exit', failed)));
+    });
+  }
+}
+
+/** Field 22 of the process's `stat`, or nothing once it has ended. */
+export function startTimeOf(pid: number): string | undefined {
+  try {
+    const fields = fs.readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ').pop()!.split(' ');
+    return fields[0] === 'Z' ? undefined : fields[19];
+  } catch {
+    return undefined;
   }
 }

@@ -1,4 +1,4 @@
-/** The synthesized functions on a virtual clock, with jobs that send what the real client does. */
+/** The synthesized functions on a virtual clock, with jobs that keep their leases in the table. */
 import { useHooks, type Fleet } from '../hooks/harness';
 import { outcomeOf } from '../policy/harness';
 import type { Instance } from '../stand-in/account';
@@ -8,14 +8,14 @@ import { policyRequest } from '../stand-in/request';
 import { invokeCold } from '../support/function-process';
 import { deployLeases } from './fleet';
 import { sts } from './machine';
-import { recordClient, type Recording, type Replay } from './recording';
+import * as holder from './table-holder';
 
 export class Scenario {
   /** For jobs and handlers alike. */
   public tableIsDown = false;
   private jobs = 0;
 
-  constructor(public readonly fleet: Fleet, public readonly stack: ReturnType<typeof deployLeases>, private readonly client: Recording) {
+  constructor(public readonly fleet: Fleet, public readonly stack: ReturnType<typeof deployLeases>) {
     fleet.aws.fault = ({ service }) => (service === 'dynamodb' && this.tableIsDown ? 'denied' : undefined);
   }
 
@@ -25,35 +25,44 @@ export class Scenario {
 
   /** Nothing if the job is refused. */
   public async startJob({ id }: Instance, slowBySeconds = 0) {
-    const { fleet, client } = this;
+    const { fleet } = this;
     const name = `job-${this.jobs++}`;
-    const send = async (request: Replay) => !this.tableIsDown
-      && dynalite(fleet.aws.account, 'UpdateItem', request(id, name, fleet.now - slowBySeconds * 1000, this.stack.table)).then(() => true, () => false);
-    if (!await send(client.acquire)) return undefined;
+    const send = async (write: holder.Write) =>
+      !this.tableIsDown
+      && dynalite(
+        fleet.aws.account,
+        'UpdateItem',
+        write(this.stack.table, id, name, fleet.now - slowBySeconds * 1000),
+      ).then(
+        () => true,
+        () => false,
+      );
+    if (!await send(holder.acquire)) return undefined;
 
     let running = true;
-    const renew = async () => running && fleet.after(await send(client.renew) ? client.renewAfter : client.retryAfter, renew);
-    fleet.after(client.renewAfter, renew);
+    const renew = async () =>
+      running && fleet.after((await send(holder.renew)) ? holder.RENEW_AFTER : holder.RETRY_AFTER, renew);
+    fleet.after(holder.RENEW_AFTER, renew);
     const crash = () => void (running = false);
-    return { crash, finish: () => send(client.release).then(crash) };
+    return { crash, finish: () => send(holder.release).then(crash) };
   }
 
   public async ask(offered: Instance[], cause = 'SCALE_IN'): Promise<string[]> {
-    return outcomeOf(await invokeCold(this.stack.deployment.policyFunction(), this.fleet.aws.env, policyRequest(offered, 1, cause))).ids;
+    return outcomeOf(
+      await invokeCold(this.stack.deployment.policyFunction(), this.fleet.aws.env, policyRequest(offered, 1, cause)),
+    ).ids;
   }
 }
 
 export function useScenario(): () => Promise<Scenario> {
   const start = useHooks(dynamoDb, cloudFormation, sts);
   let stack: ReturnType<typeof deployLeases>;
-  let client: Recording;
-  beforeAll(async () => {
+  beforeAll(() => {
     stack = deployLeases();
-    client = await recordClient();
   });
   return async () => {
     const fleet = start(stack.deployment);
     await stack.createTable(fleet.aws.account);
-    return new Scenario(fleet, stack, client);
+    return new Scenario(fleet, stack);
   };
 }

@@ -3,7 +3,8 @@ import { lengthOf } from '../hooks/harness';
 import type { Instance } from '../stand-in/account';
 import { dynalite, KEY_PREFIX, setLease } from '../stand-in/dynamodb';
 import { policyRequest } from '../stand-in/request';
-import { Machine } from './machine';
+import { Drain } from './drain';
+import { Machine, stsState, until } from './machine';
 import { useScenario, type Scenario } from './scenario';
 
 const start = useScenario();
@@ -21,7 +22,12 @@ const launchEvent = (instance: Instance, at: number, type = 'EC2 Instance Launch
   source: 'aws.autoscaling',
   'detail-type': type,
   time: new Date(at).toISOString(),
-  detail: { AutoScalingGroupName: instance.group, EC2InstanceId: instance.id, Origin: 'WarmPool', Destination: 'AutoScalingGroup' },
+  detail: {
+    AutoScalingGroupName: instance.group,
+    EC2InstanceId: instance.id,
+    Origin: 'WarmPool',
+    Destination: 'AutoScalingGroup',
+  },
 });
 
 async function drainIntoWarmPool() {
@@ -63,7 +69,9 @@ describe('a drain', () => {
 
     await job.finish();
     await fleet.settle(20);
-    expect(fleet.records).toMatchObject([{ result: 'CONTINUE', timedOut: false, steps: [{ step: 'awaitLeases', status: 'done' }] }]);
+    expect(fleet.records).toMatchObject([
+      { result: 'CONTINUE', timedOut: false, steps: [{ step: 'awaitLeases', status: 'done' }] },
+    ]);
   });
 
   test('outlasts ten minutes without the table, so the job finishes', async () => {
@@ -152,14 +160,17 @@ describe('a drain', () => {
 });
 
 describe('the cordon', () => {
-  test.each(['EC2 Instance Launch Successful', 'EC2 Instance-launch Lifecycle Action'])('stays in the warm pool, and is lifted by "%s"', async (type) => {
-    await drainIntoWarmPool();
-    await fleet.run(300);
-    expect(await s.startJob(worker)).toBeUndefined();
-    worker.lifecycleState = type.includes('Successful') ? 'InService' : 'Pending:Wait';
-    await fleet.send(launchEvent(worker, fleet.now, type));
-    expect(await s.startJob(worker)).toBeDefined();
-  });
+  test.each(['EC2 Instance Launch Successful', 'EC2 Instance-launch Lifecycle Action'])(
+    'stays in the warm pool, and is lifted by "%s"',
+    async (type) => {
+      await drainIntoWarmPool();
+      await fleet.run(300);
+      expect(await s.startJob(worker)).toBeUndefined();
+      worker.lifecycleState = type.includes('Successful') ? 'InService' : 'Pending:Wait';
+      await fleet.send(launchEvent(worker, fleet.now, type));
+      expect(await s.startJob(worker)).toBeDefined();
+    },
+  );
 
   test('is lifted by the sweep after a root volume replacement whose event is lost', async () => {
     fleet.drain(worker, { replacesRootVolume: true });
@@ -185,7 +196,11 @@ describe('the cordon', () => {
     const Key = { instance: { S: KEY_PREFIX + worker.id } };
     fleet.aws.fault = ({ operation }) => {
       if (operation !== 'DescribeAutoScalingInstances') return undefined;
-      void dynalite(fleet.aws.account, 'UpdateItem', { TableName: s.stack.table, Key, AttributeUpdates: { cordon: { Value: { S: 'newer' } } } });
+      void dynalite(fleet.aws.account, 'UpdateItem', {
+        TableName: s.stack.table,
+        Key,
+        AttributeUpdates: { cordon: { Value: { S: 'newer' } } },
+      });
       return 50;
     };
     await fleet.send(launchEvent(worker, fleet.now));
@@ -232,7 +247,10 @@ describe('the sweep', () => {
   test('goes on past an item that it cannot read, and then fails so that its error metric shows it', async () => {
     const returned = Array.from({ length: 120 }, () => s.launch());
     const put = (id: string, attributes: object) =>
-      dynalite(fleet.aws.account, 'PutItem', { TableName: s.stack.table, Item: { instance: { S: KEY_PREFIX + id }, ...attributes } });
+      dynalite(fleet.aws.account, 'PutItem', {
+        TableName: s.stack.table,
+        Item: { instance: { S: KEY_PREFIX + id }, ...attributes },
+      });
     await put(worker.id, { format: { N: '2' } });
     for (const { id } of returned) await put(id, { cordon: { S: 'drain' }, cordonedAt: { N: '0' } });
     await fleet.sweep();
@@ -244,13 +262,17 @@ describe('the sweep', () => {
 test('the functions and the instance role are granted the calls that they make, and no others', async () => {
   const { deployment, table, userData } = s.stack;
   const { aws } = fleet;
-  const actionsOf = (calls) => [...new Set<string>(calls.map(({ service, operation }) => `${service}:${operation}`))].sort();
+  const actionsOf = (calls) =>
+    [...new Set<string>(calls.map(({ service, operation }) => `${service}:${operation}`))].sort();
   const granted = (id: string) => deployment.grantedActions(id).filter((action) => !action.startsWith('logs:'));
   const onTable = (actions: string[]) => actions.filter((action) => action.startsWith('dynamodb:'));
 
-  const machine = await Machine.start(aws, { id: worker.id, userData });
-  for (const args of [['run', 'true'], ['acquire', 'job', '--ttl', '60'], ['release', 'job'], ['status']]) expect((await machine.run(args)).status).toBe(0);
-  await machine.stop();
+  const machine = await Machine.start(aws, { id: worker.id, userData, stepped: true });
+  aws.account.state(stsState).userId = `AROAEXAMPLE:${worker.id}`;
+  await machine.startAgent();
+  const drain = new Drain(aws.account, machine, table);
+  await until(async () => (await drain.look()).status === 'done' || void (await machine.step(60))).finally(() =>
+    machine.stop());
   // GetCallerIdentity needs no grant.
   const byClient = aws.calls.filter(({ service }) => service !== 'sts');
   expect(actionsOf(byClient)).toEqual(granted(deployment.id('AWS::IAM::Role', /^Group/)));
@@ -271,6 +293,7 @@ test('the functions and the instance role are granted the calls that they make, 
     expect(onTable(actionsOf(fleet.callsBy.get(id)))).toEqual(onTable(granted(id)));
   }
   for (const id of fleet.callsBy.keys()) {
-    for (const { Action, Resource } of deployment.statements(id)) if (onTable([Action].flat()).length > 0) expect(Resource).toMatch(new RegExp(`:table/${table}$`));
+    for (const { Action, Resource } of deployment.statements(id))
+      if (onTable([Action].flat()).length > 0) expect(Resource).toMatch(new RegExp(`:table/${table}$`));
   }
 });

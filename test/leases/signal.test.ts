@@ -22,9 +22,21 @@ async function readWaves(waves: string[][], abortSignal = new AbortController().
   const facts = new Map();
   const errors = [];
   const send = lightClient({ ...configFromEnvironment(), endpoint: aws.url }, abortSignal);
-  const context = { groupName: 'workers', now: Date.now(), send, abortSignal, call: new Store(), warm: new Store(), failed: (error) => errors.push(error) };
+  const context = {
+    groupName: 'workers',
+    now: Date.now(),
+    send,
+    abortSignal,
+    call: new Store(),
+    warm: new Store(),
+    failed: (error) => errors.push(error),
+  };
   for (const ids of waves) {
-    await read({ kind: 'leases', table: TABLE, keyPrefix: KEY_PREFIX }, { ids, protects: true, put: (id, fact) => facts.set(id, fact), skip: () => {} }, context);
+    await read(
+      { kind: 'leases', table: TABLE, keyPrefix: KEY_PREFIX },
+      { ids, protects: true, put: (id, fact) => facts.set(id, fact), skip: () => {} },
+      context,
+    );
   }
   return { facts, errors };
 }
@@ -59,7 +71,10 @@ test.each([
   ['a later format', { format: { N: '2' } }, /has format 2/],
   ['a lease that is no number', { 'lease:a': { S: 'soon' } }, /no number in lease:a/],
 ])('an item with %s gives no fact, and its neighbours still do', async (_, attributes, message) => {
-  await dynalite(aws.account, 'PutItem', { TableName: TABLE, Item: { instance: { S: `${KEY_PREFIX}i-0` }, ...attributes } });
+  await dynalite(aws.account, 'PutItem', {
+    TableName: TABLE,
+    Item: { instance: { S: `${KEY_PREFIX}i-0` }, ...attributes },
+  });
   const { facts, errors } = await readWaves([fleet(2)]);
   expect([...facts]).toEqual([['i-1', 0]]);
   expect(errors[0].message).toMatch(message);

@@ -1,4 +1,5 @@
-// Just enough of the AWS CLI for the lease client, where only Node is at hand. A tools test holds its requests equal to the real CLI's.
+// Just enough of the AWS CLI for the lease client, where only Node is at hand.
+// A tools test holds its requests equal to the real CLI's.
 const http = require('node:http');
 const { parseArgs } = require('node:util');
 
@@ -6,7 +7,10 @@ const text = ['table-name', 'update-expression', 'condition-expression', 'return
 const json = ['key', 'expression-attribute-names', 'expression-attribute-values'];
 const general = ['region', 'endpoint-url', 'output', 'query', 'cli-connect-timeout', 'cli-read-timeout'];
 const options = Object.fromEntries([...text, ...json, ...general].map((name) => [name, { type: 'string' }]));
-const { values, positionals: [service, command] } = parseArgs({ allowPositionals: true, options: { ...options, 'consistent-read': { type: 'boolean' } } });
+const {
+  values,
+  positionals: [service, command],
+} = parseArgs({ allowPositionals: true, options: { ...options, 'consistent-read': { type: 'boolean' } } });
 
 const pascal = (name) => name.replace(/(^|-)(.)/g, (_, _dash, letter) => letter.toUpperCase());
 const input = Object.entries(values).filter(([name]) => !general.includes(name))

@@ -29,10 +29,13 @@ export async function dynalite(account: Account, operation: string, input: objec
     const data = checkTypes(JSON.parse(JSON.stringify(input)), types);
     checkValidations(data, types, custom, store);
     return await new Promise((resolve, reject) => {
-      load(`dynalite/actions/${file}`)(store, data, (error: unknown, output: unknown) => (error ? reject(error) : resolve(output)));
+      load(`dynalite/actions/${file}`)(store, data, (error: unknown, output: unknown) =>
+        error ? reject(error) : resolve(output));
     });
   } catch (error: any) {
-    throw error.statusCode ? new AwsError(error.body.__type.split('#').pop(), error.body.message ?? error.body.Message, error.statusCode) : error;
+    throw error.statusCode
+      ? new AwsError(error.body.__type.split('#').pop(), error.body.message ?? error.body.Message, error.statusCode)
+      : error;
   }
 }
 
@@ -42,16 +45,35 @@ export async function createLeaseTable(account: Account, TableName: string, prop
     KeySchema = [{ AttributeName: ITEM.key, KeyType: 'HASH' }],
     AttributeDefinitions = [{ AttributeName: ITEM.key, AttributeType: 'S' }],
   } = properties;
-  await dynalite(account, 'CreateTable', { TableName, KeySchema, AttributeDefinitions, BillingMode: 'PAY_PER_REQUEST' });
-  while ((await dynalite(account, 'DescribeTable', { TableName })).Table.TableStatus !== 'ACTIVE') await new Promise(setImmediate);
+  await dynalite(account, 'CreateTable', {
+    TableName,
+    KeySchema,
+    AttributeDefinitions,
+    BillingMode: 'PAY_PER_REQUEST',
+  });
+  while ((await dynalite(account, 'DescribeTable', { TableName })).Table.TableStatus !== 'ACTIVE')
+    await new Promise(setImmediate);
 }
 
 const keyOf = (id: string) => ({ [ITEM.key]: { S: KEY_PREFIX + id } });
 
-/** Sets a lease to lapse at `until`, in milliseconds since the epoch, or with `null` removes it. For tests that are not about the client. */
-export async function setLease(account: Account, TableName: string, id: string, name = 'job', until: number | null = Date.now() + LEASE_SECONDS * 1000) {
+/**
+ * Sets a lease to lapse at `until`, in milliseconds since the epoch, or with `null` removes it.
+ * For tests that are not about the client.
+ */
+export async function setLease(
+  account: Account,
+  TableName: string,
+  id: string,
+  name = 'job',
+  until: number | null = Date.now() + LEASE_SECONDS * 1000,
+) {
   const update = until === null ? { Action: 'DELETE' } : { Value: { N: String(Math.floor(until / 1000)) } };
-  await dynalite(account, 'UpdateItem', { TableName, Key: keyOf(id), AttributeUpdates: { [LEASE_PREFIX + name]: update } });
+  await dynalite(account, 'UpdateItem', {
+    TableName,
+    Key: keyOf(id),
+    AttributeUpdates: { [LEASE_PREFIX + name]: update },
+  });
 }
 
 export async function leaseItem(account: Account, TableName: string, id: string): Promise<LeaseItem | undefined> {
@@ -59,7 +81,9 @@ export async function leaseItem(account: Account, TableName: string, id: string)
   return Item && parseItem(Item);
 }
 
-const served = (operation: string): Api['operations'] => ({ [operation]: (input, { account }) => dynalite(account, operation, input) });
+const served = (operation: string): Api['operations'] => ({
+  [operation]: (input, { account }) => dynalite(account, operation, input),
+});
 
 export const dynamoDb: Api = {
   service: 'dynamodb',
@@ -73,7 +97,9 @@ export const dynamoDb: Api = {
       for (const [table, request] of Object.entries<any>(input.RequestItems)) {
         const Keys = account.state(dynamoDbState).unprocessed(request.Keys.slice(1));
         if (Keys.length === 0) continue;
-        output.Responses[table] = output.Responses[table].filter((item: any) => !Keys.some((key) => key[ITEM.key].S === item[ITEM.key].S));
+        output.Responses[table] = output.Responses[table].filter(
+          (item: any) => !Keys.some((key) => key[ITEM.key].S === item[ITEM.key].S),
+        );
         output.UnprocessedKeys[table] = { ...request, Keys };
       }
       return output;

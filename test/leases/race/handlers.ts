@@ -4,7 +4,7 @@ import { spotNoteName } from '../../../lambda/hooks/claims';
 import { dispatch, type DispatchPorts } from '../../../lambda/hooks/dispatch';
 import type { Ports } from '../../../lambda/hooks/ports';
 import type { Run } from '../../../lambda/hooks/run';
-import { awaitLeases, type Doubt } from '../../../lambda/leases/drain';
+import { awaitLeases, type LapseWatch } from '../../../lambda/leases/drain';
 import { keepTable, type KeeperEvent } from '../../../lambda/leases/keeper';
 import { LeaseTable } from '../../../lambda/leases/table';
 import { read } from '../../../lambda/signals/leases.reader';
@@ -78,7 +78,7 @@ export class Handlers {
     reclaimAt: async ({ instanceId }) => this.runs.get(spotNoteName(instanceId))?.reclaimAt,
     runStep: async (_, state, context) => {
       const table = new LeaseTable(settings, this.race.network.send);
-      const outcome = await awaitLeases((cordon, closed) => table.setCordon(context.action.instanceId, cordon, closed), state as Doubt, context);
+      const outcome = await awaitLeases((cordon, closed) => table.setCordon(context.action.instanceId, cordon, closed), state as LapseWatch, context);
       if (/^leased/.test(outcome.detail!)) this.race.saw('drain waited for a job');
       if (outcome.status === 'done' && /^lapsed/.test(outcome.detail!)) this.race.saw('lapse believed');
       return outcome;

@@ -3,7 +3,7 @@ import { SPOT_WARNING, TRANSITIONS } from '../../../src/core/hook-settings';
 import { Account, GROUP, type Instance } from '../../stand-in/account';
 import { createLeaseTable, leaseItem } from '../../stand-in/dynamodb';
 import { TABLE } from '../machine';
-import type { Recording } from '../recording';
+import * as holder from '../table-holder';
 import { Handlers, HOOK } from './handlers';
 import { Network, tolerate } from './network';
 import { Timeline } from './timeline';
@@ -41,7 +41,7 @@ export class Race {
   private count = 0;
   private underway = 0;
 
-  constructor(seed: number, private readonly client: Recording) {
+  constructor(seed: number) {
     const time = this.time = new Timeline(seed);
     const market = time.chance(0.2) ? 'spot' : 'on-demand';
     this.workers = [0, 1].map(() =>
@@ -104,12 +104,12 @@ export class Race {
 
   /** What `scale-in-lease run` sends, in its order and at its pace. */
   private async job(worker: Worker): Promise<void> {
-    const { time, client } = this;
+    const { time } = this;
     const [name, boot] = [`job-${this.count++}`, worker.boot];
-    const send = (request: Recording['acquire']) => this.network.call('UpdateItem', request(worker.id, name, time.now + worker.skew));
+    const send = (write: holder.Write) => this.network.call('UpdateItem', write(TABLE, worker.id, name, time.now + worker.skew));
     if (worker.state !== 'running') return;
     try {
-      await send(client.acquire);
+      await send(holder.acquire);
     } catch (error: any) {
       tolerate(error);
       return this.saw(error.name === 'ConditionalCheckFailedException' ? 'job refused' : 'job found no table');
@@ -119,15 +119,15 @@ export class Race {
     worker.jobs.add(name);
     const crashes = time.chance(0.1);
     time.start(time.between(0, time.pick([5, 60, 200, 1000])), () => worker.jobs.delete(name));
-    for (let wait = client.renewAfter, renewed = time.seconds; worker.jobs.has(name);) {
-      await time.sleep(Math.min(wait, client.retryAfter));
-      if ((wait -= client.retryAfter) > 0 || !worker.jobs.has(name)) continue;
-      const ok = await send(client.renew).catch(tolerate);
+    for (let wait = holder.RENEW_AFTER, renewed = time.seconds; worker.jobs.has(name);) {
+      await time.sleep(Math.min(wait, holder.RETRY_AFTER));
+      if ((wait -= holder.RETRY_AFTER) > 0 || !worker.jobs.has(name)) continue;
+      const ok = await send(holder.renew).catch(tolerate);
       if (ok && time.seconds - renewed > 300 && worker.action) this.saw('lease revived in a drain');
-      [wait, renewed] = ok ? [client.renewAfter, time.seconds] : [client.retryAfter, renewed];
+      [wait, renewed] = ok ? [holder.RENEW_AFTER, time.seconds] : [holder.RETRY_AFTER, renewed];
     }
     if (crashes) this.saw('holder crashed');
-    else await send(client.release).catch(tolerate);
+    else await send(holder.release).catch(tolerate);
   }
 
   /** Jobs try to start at the worst moments. */
@@ -191,11 +191,11 @@ export class Race {
 }
 
 /** Runs `count` seeds from `first` up, and gives what went wrong and in how many interleavings each thing of note happened. */
-export async function runRaces(count: number, client: Recording, first = 1) {
+export async function runRaces(count: number, first = 1) {
   const violations: string[] = [];
   const seen: Record<string, number> = {};
   for (let seed = first; seed < first + count; seed++) {
-    const race = new Race(seed, client);
+    const race = new Race(seed);
     await race.run();
     violations.push(...race.violations.map((violation) => `seed ${seed}: ${violation}`));
     for (const what of race.seen) seen[what] = (seen[what] ?? 0) + 1;
