@@ -1,46 +1,58 @@
-/** The custom resources that a stack needs at deploy time. Deleting one changes nothing. */
+/** The custom resources that a stack needs at deploy time. `src/private/provider.ts` says what each is for. */
 import { createHash } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { CreateServiceLinkedRoleCommand, IAMClient } from '@aws-sdk/client-iam';
 import type { CloudFormationCustomResourceEvent } from 'aws-lambda';
 import pRetry from 'p-retry';
-import { RESOURCE_TYPES } from '../src/core/names';
+import { RESOURCE_TYPES, type DetachmentProperties } from '../src/core/names';
+import { configFromEnvironment } from './aws/environment';
+import { lightClient } from './aws/light-client';
+import { detach } from './provider/detach';
+import { ensureServiceLinkedRole, ROLE_NAME } from './provider/service-linked-role';
 
-/** IAM is eventually consistent, and Lambda refuses a principal that it cannot see yet. */
-const PROPAGATION_MS = 15_000;
-const REQUEST_TIMEOUT_MS = 10_000;
+/** What is left of the function's three minutes is for the response: without one, CloudFormation waits an hour. */
+const WORK_TIMEOUT_MS = 90_000;
+const RESPONSE_TIMEOUT_MS = 10_000;
 
-async function ensureServiceLinkedRole(): Promise<void> {
-  try {
-    const iam = new IAMClient({ maxAttempts: 5, requestHandler: { requestTimeout: REQUEST_TIMEOUT_MS, throwOnRequestTimeout: true } });
-    await iam.send(new CreateServiceLinkedRoleCommand({ AWSServiceName: 'autoscaling.amazonaws.com' }));
-    await sleep(PROPAGATION_MS);
-  } catch (error) {
-    const { name, message } = error as Error;
-    if (name.startsWith('InvalidInput') && /taken/.test(message)) return;
-    throw new Error(`Could not create Auto Scaling's service-linked role (${error}). If the account has it, set ensureServiceLinkedRole: false.`);
-  }
+/** CloudFormation does not promise to keep the order of an object's keys. */
+function withSortedKeys(_key: string, value: unknown): unknown {
+  if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
+  return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
 }
 
-async function physicalId(event: CloudFormationCustomResourceEvent): Promise<string> {
-  if (event.RequestType === 'Delete') return event.PhysicalResourceId;
-  if (event.ResourceType === RESOURCE_TYPES.digest) {
-    return createHash('sha256').update(JSON.stringify(event.ResourceProperties.Values)).digest('hex');
+/** Returns the resource's physical id. */
+async function serve(event: CloudFormationCustomResourceEvent): Promise<string> {
+  const { ResourceType: type, ResourceProperties: properties } = event;
+  const abortSignal = AbortSignal.timeout(WORK_TIMEOUT_MS);
+  if (event.RequestType === 'Delete') {
+    if (type === RESOURCE_TYPES.detachment) {
+      const config = configFromEnvironment();
+      const send = lightClient({ ...config, maxAttempts: config.maxAttempts ?? 8 }, abortSignal);
+      await detach(send, event.StackId, properties as unknown as DetachmentProperties);
+    }
+    return event.PhysicalResourceId;
   }
-  await ensureServiceLinkedRole();
-  return 'AWSServiceRoleForAutoScaling';
+  if (type === RESOURCE_TYPES.detachment) return event.LogicalResourceId;
+  if (type === RESOURCE_TYPES.digest) {
+    return createHash('sha256').update(JSON.stringify(properties.Values, withSortedKeys)).digest('hex');
+  }
+  await ensureServiceLinkedRole(abortSignal);
+  return ROLE_NAME;
 }
 
 export async function handler(event: CloudFormationCustomResourceEvent): Promise<void> {
   const { StackId, RequestId, LogicalResourceId, ResponseURL } = event;
-  const outcome = await physicalId(event).then(
+  const outcome = await serve(event).then(
     (PhysicalResourceId) => ({ Status: 'SUCCESS', PhysicalResourceId }),
-    (error: Error) => ({ Status: 'FAILED', Reason: error.message.slice(0, 1000), PhysicalResourceId: 'PhysicalResourceId' in event ? event.PhysicalResourceId : RequestId }),
+    (error: Error) => ({
+      Status: 'FAILED',
+      Reason: error.message.slice(0, 1500),
+      PhysicalResourceId: 'PhysicalResourceId' in event ? event.PhysicalResourceId : RequestId,
+    }),
   );
   // Bytes, so that fetch adds no content type: the URL is signed for none.
   const body = Buffer.from(JSON.stringify({ StackId, RequestId, LogicalResourceId, ...outcome }));
   await pRetry(async () => {
-    const response = await fetch(ResponseURL, { method: 'PUT', body, signal: AbortSignal.timeout(REQUEST_TIMEOUT_MS) });
+    const signal = AbortSignal.timeout(RESPONSE_TIMEOUT_MS);
+    const response = await fetch(ResponseURL, { method: 'PUT', body, signal });
     if (!response.ok) throw new Error(`CloudFormation refused the response with HTTP ${response.status}`);
   }, { retries: 4 });
 }

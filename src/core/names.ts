@@ -21,7 +21,7 @@ export const POLICY_METRICS = {
   heldByBudget: 'HeldByBudget',
   /** Candidates whose protections were not read, because the answer did not need them or the call ran out. */
   notExamined: 'NotExamined',
-  /** Facts, for protections and preferences alike, whose source failed or was too slow. */
+  /** Facts, for protections and preferences alike, that could not be read in time. */
   unavailableFacts: 'UnavailableFacts',
   /** 1 if capacity was asked for and the answer is empty, else 0. */
   blocked: 'Blocked',
@@ -48,6 +48,12 @@ export const HOOK_METRICS = {
 /** 1, at least every five minutes, while errors keep an open action from moving on. It has the same dimensions. */
 export const HOOK_STALLED_METRIC = 'HookStalled';
 
+/** Emitted by the sweep of a drain hook with leases, with the group dimension alone. */
+export const LEASE_METRICS = {
+  /** Instances in service whose lease agent has stopped renewing. */
+  agentsDown: 'LeaseAgentsDown',
+} as const;
+
 /** The `record` field of the log lines that saved queries look for. */
 export const LOG_RECORDS = { decision: 'decision', hook: 'hook' } as const;
 
@@ -56,4 +62,14 @@ export const CALLER_TIMEOUT_MS = 2000;
 /** The policy function answers within this long. */
 export const ANSWER_WITHIN_MS = 1500;
 
-export const RESOURCE_TYPES = { serviceLinkedRole: 'Custom::AutoScalingServiceLinkedRole', digest: 'Custom::ScaleInDigest' } as const;
+export const RESOURCE_TYPES = {
+  serviceLinkedRole: 'Custom::AutoScalingServiceLinkedRole',
+  digest: 'Custom::ScaleInDigest',
+  detachment: 'Custom::ScaleInPolicyDetachment',
+} as const;
+
+/** The properties of a detachment, which takes a policy off the stack's groups before its function is deleted. */
+export interface DetachmentProperties {
+  readonly PolicyArn: string;
+  readonly AliasLogicalId: string;
+}

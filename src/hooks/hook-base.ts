@@ -1,21 +1,23 @@
-import { Lazy, Names, Stack, type CfnResource, type Duration } from 'aws-cdk-lib';
+import { Lazy, Stack, type CfnResource, type Duration } from 'aws-cdk-lib';
 import { CfnLifecycleHook, DefaultResult, LifecycleTransition } from 'aws-cdk-lib/aws-autoscaling';
 import type * as cloudwatch from 'aws-cdk-lib/aws-cloudwatch';
+import type * as ec2 from 'aws-cdk-lib/aws-ec2';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import type { ILogGroup } from 'aws-cdk-lib/aws-logs';
 import type { IStateMachine } from 'aws-cdk-lib/aws-stepfunctions';
-import { Construct, type IDependable } from 'constructs';
-import { heartbeatTimeout, MAX_HEARTBEAT_TIMEOUT, type HookMetadata, type HookPlan, type Transition } from '../core/hook-settings';
+import { Construct } from 'constructs';
+import { heartbeatTimeout, MAX_HEARTBEAT_TIMEOUT } from '../core/hook-settings';
+import type { HookMetadata, HookPlan, Transition } from '../core/hook-settings';
 import type { StepSettings } from '../core/step-settings';
 import { HookMonitor } from '../monitoring/hook-monitor';
 import type { AlarmOptions, DashboardOptions } from '../monitoring/options';
-import { checkNoCycle, holdsUsersValues } from '../private/cycle';
+import { resourcesIn } from '../private/cfn';
 import { atSynth, fail } from '../private/errors';
-import { Group, needsOf } from '../private/group';
-import { acknowledge } from '../private/nag';
-import { checkNetwork, networkDependencies } from '../private/network';
-import { readerDependencies, subtreeDependencies } from './awaitable';
-import { completeCommand } from './complete-command';
+import { Group } from '../private/group';
+import { Instances } from '../private/instances';
+import { checkNetwork } from '../private/network';
+import { granteeFor } from '../private/policies';
+import { checkCompleteCommand, completeCommand } from './complete-command';
 import { checkHookWithoutSteps, checkResult, checkSettings } from './hook-checks';
 import type { HookProps } from './hook-props';
 import { HookRunner } from './hook-runner';
@@ -24,24 +26,26 @@ import { addInlineHook } from './inline-hooks';
 import { bindNotification } from './notification';
 
 /** What a `LaunchHook` and a `DrainHook` have in common. */
-export abstract class HookBase extends Construct {
+export abstract class HookBase extends Construct implements iam.IGrantable, ec2.IConnectable {
   /** The hook's name in Auto Scaling: the stack's name and a hash of this construct's path. */
   public readonly lifecycleHookName: string;
   /** How long all the steps may take. */
   public readonly timeout: Duration;
   /** @internal */
   public readonly _group: Group;
+  /** @internal */
+  public readonly _instances: Instances;
+  /** @internal */
+  public readonly _steps: StepSettings[] = [];
   /**
-   * Absent until the hook has a step.
+   * Absent until the hook has a step, or the app asks for something that only steps have.
    *
    * @internal
    */
   public _runner?: HookRunner;
 
   private readonly transition: Transition;
-  private readonly steps: StepSettings[] = [];
-  private readonly separateHook?: CfnLifecycleHook;
-  private completePolicy?: iam.Policy;
+  private isCompleteGranted = false;
 
   protected constructor(
     scope: Construct,
@@ -58,33 +62,59 @@ export abstract class HookBase extends Construct {
     this.timeout = timeout;
     this.transition = transition === LifecycleTransition.INSTANCE_LAUNCHING ? 'launch' : 'terminate';
     this.lifecycleHookName = `${Stack.of(this).stackName}-${this.node.addr.slice(2, 14)}`;
+    this._instances = new Instances(this, group, props);
 
     const seconds = timeout.toSeconds();
     const notification = bindNotification(this, group, props);
-    const completedBy = () => (this._runner ? 'steps' : notification ? 'target' : 'instance');
+    const hasSteps = () => this._steps.length > 0;
+    const metadata = (): HookMetadata => (
+      { cdkScaleIn: 1, timeout: seconds, completedBy: hasSteps() ? 'steps' : notification ? 'target' : 'instance' }
+    );
     const specification = {
       lifecycleHookName: this.lifecycleHookName,
       lifecycleTransition: transition,
       defaultResult: onFailure,
       // Without steps, nothing but the heartbeat timeout ends the wait.
-      heartbeatTimeout: Lazy.number({ produce: () => (this._runner ? heartbeatTimeout(seconds) : Math.min(seconds, MAX_HEARTBEAT_TIMEOUT)) }),
+      heartbeatTimeout: Lazy.uncachedNumber({
+        produce: () => (hasSteps() ? heartbeatTimeout(seconds) : Math.min(seconds, MAX_HEARTBEAT_TIMEOUT)),
+      }),
       notificationMetadata: props.notificationMetadata
-        ?? Lazy.string({ produce: () => JSON.stringify({ cdkScaleIn: 1, timeout: seconds, completedBy: completedBy() } satisfies HookMetadata) }),
+        ?? Lazy.uncachedString({ produce: () => JSON.stringify(metadata()) }),
       notificationTargetArn: notification?.targetArn,
       roleArn: notification?.role.roleArn,
     };
-    if (group.resource) addInlineHook(this, group, specification);
-    else this.separateHook = new CfnLifecycleHook(this, 'Resource', { ...specification, autoScalingGroupName: group.name });
+    if (group.resource) {
+      addInlineHook(this, group, specification);
+    } else {
+      const hook = new CfnLifecycleHook(this, 'Resource', { ...specification, autoScalingGroupName: group.name });
+      group.order.holdBack(hook);
+    }
     // Auto Scaling sends a test message when the hook is made, so the role needs its policy by then.
-    if (notification) this.waitFor(subtreeDependencies(this, notification.role), readerDependencies(this, notification.carriers));
-    this.waitFor(networkDependencies(this));
-    this.separateHook?.node.addDependency(...this.node.scopes.map(needsOf));
+    if (notification) this.waitForUsers(notification.role, ...notification.carriers);
+    group.order.waitForNetwork();
 
     for (const step of props.steps ?? []) this.addStep(step);
     atSynth(this, () => {
-      const abandonsAll = this.transition === 'launch' && onFailure === DefaultResult.ABANDON && !notification && !this.completePolicy;
-      return this._runner ? [] : checkHookWithoutSteps(this, props, timeout, abandonsAll);
+      if (hasSteps()) return [];
+      const isCompleted = Boolean(notification) || this.isCompleteGranted;
+      const abandonsAll = this.transition === 'launch' && onFailure === DefaultResult.ABANDON && !isCompleted;
+      return checkHookWithoutSteps(this, props, abandonsAll);
     });
+  }
+
+  /** The role of the function that runs the steps. What you grant it must not refer to the group. */
+  public get role(): iam.IRole {
+    return this.runner().advance.roleForGrants();
+  }
+
+  /** The role of the function that runs the steps, for grants of your own. */
+  public get grantPrincipal(): iam.IPrincipal {
+    return this.role.grantPrincipal;
+  }
+
+  /** The security groups of the function that runs the steps. Only a hook with a `vpc` has them. */
+  public get connections(): ec2.Connections {
+    return this.runner().advance.connectionsFor(this);
   }
 
   /** Where each action's progress and outcome are logged. A hook without steps has none. */
@@ -99,14 +129,17 @@ export abstract class HookBase extends Construct {
 
   /** Adds a step after those that the hook has. */
   public addStep(step: HookStep): void {
-    if (typeof step?._bind !== 'function') fail(this, `step ${this.steps.length + 1} is ${step}, but must come from a method of HookStep.`);
+    if (typeof step?._bind !== 'function') {
+      fail(this, `step ${this._steps.length + 1} is ${step}, but must come from a method of HookStep.`);
+    }
     if (this.props.notificationTarget) {
       fail(this, 'it has both steps and a notificationTarget, and whichever finished first would complete the action. Use HookStep.invoke to run your own code as a step, or drop the steps.');
     }
-    const { transition, _group: group } = this;
-    const handler = (this._runner ??= this.createRunner()).advance;
-    this.steps.push(step._bind({ scope: this, group, handler, transition, instanceRole: (neededBy) => this.requireInstanceRole(neededBy) }));
-    handler.configure({ steps: this.steps, timeout: this.timeout.toSeconds(), onFailure: this.onFailure } satisfies HookPlan);
+    const { transition, onFailure, _group: group, _instances: instances, _steps: steps } = this;
+    const { skipNetworkCheck = false } = this.props;
+    const handler = this.runner().advance;
+    steps.push(step._bind({ scope: this, group, handler, transition, instances, skipNetworkCheck }));
+    handler.configure({ steps, timeout: this.timeout.toSeconds(), onFailure } satisfies HookPlan);
   }
 
   /**
@@ -119,23 +152,25 @@ export abstract class HookBase extends Construct {
   public grantComplete(grantee: iam.IGrantable): iam.Grant {
     const role = grantee.grantPrincipal;
     if (!('roleName' in role)) fail(this, `grantComplete needs a role, or something that has one, but was given ${role}.`);
-    // A policy of our own, since the group could not wait for one of the user's that refers to it.
-    if (!this.completePolicy) {
-      this.completePolicy = new iam.Policy(this, 'Complete', { policyName: `${Names.uniqueResourceName(this, { maxLength: 120 })}Complete` });
-      acknowledge(this.completePolicy, 'IAM5', 'The group has no ARN yet and is confined by its tags. Describing instances takes no resource.');
-      this.waitFor(subtreeDependencies(this, this.completePolicy));
-    }
-    (role as iam.IRole).attachInlinePolicy(this.completePolicy);
-    this.waitFor(readerDependencies(this, [grantee]));
+    this.isCompleteGranted = true;
+    // The CDK puts a function's permissions, subscriptions and event source mappings beneath it.
+    this.waitForUsers(grantee);
+    const otherwise = 'it cannot complete the hook';
+    const ours = granteeFor({ scope: this, group: this._group, id: 'Complete', role: role as iam.IRole, otherwise });
+    // An instance has to look up its group's name.
+    iam.Grant.addToPrincipal({
+      grantee: ours,
+      actions: ['autoscaling:DescribeAutoScalingInstances'],
+      resourceArns: ['*'],
+    });
     const { resources, conditions } = this._group.groupScope;
     const actions = ['autoscaling:CompleteLifecycleAction', 'autoscaling:RecordLifecycleActionHeartbeat'];
-    // An instance has to look up its group's name.
-    this.completePolicy.addStatements(new iam.PolicyStatement({ actions: ['autoscaling:DescribeAutoScalingInstances'], resources: ['*'] }));
-    return iam.Grant.addToPrincipal({ grantee: this.completePolicy, actions, resourceArns: resources, conditions });
+    return iam.Grant.addToPrincipal({ grantee: ours, actions, resourceArns: resources, conditions });
   }
 
   /**
-   * A shell command, for user data or a script, with which a Linux instance completes its own action. It needs `curl` and the AWS CLI.
+   * A shell command, for user data or a script, with which a Linux instance completes its own action.
+   * It needs `curl` and the AWS CLI.
    *
    * The instance role, if one is known, is given `grantComplete`.
    *
@@ -143,17 +178,27 @@ export abstract class HookBase extends Construct {
    */
   public completeCommand(result?: DefaultResult): string {
     checkResult(this, 'result', result ?? DefaultResult.CONTINUE);
-    const role = this.props.instanceRole ?? this._group.instanceRole;
-    if (role) this.grantComplete(role);
-    return completeCommand(this.lifecycleHookName, result ?? DefaultResult.CONTINUE);
+    if (this._instances.hasRole) this.grantComplete(this._instances.role('completeCommand'));
+    this._instances.call('autoscaling');
+    const command = completeCommand(this.lifecycleHookName, result ?? DefaultResult.CONTINUE);
+    atSynth(this, () => {
+      const isOnlyWay = this.transition === 'launch' && this._steps.length === 0 && !this.props.notificationTarget;
+      return checkCompleteCommand(this, command, isOnlyWay ? this.onFailure : undefined);
+    });
+    return command;
   }
 
-  /** Adds alarms for abandoned launches or timed-out drains, for failed steps, and for errors in the hook's own functions. It needs a step. */
+  /**
+   * Adds alarms for abandoned launches or timed-out drains, for steps that fail or stall, and for functions that fail,
+   * are throttled or are not called. For the last, the group is made to collect one of its free metrics.
+   *
+   * The hook must have a step by the time that the app is synthesized.
+   */
   public addAlarms(options: AlarmOptions = {}): cloudwatch.Alarm[] {
     return this.monitor().addAlarms(options);
   }
 
-  /** Adds a dashboard of the hook's metrics and latest actions, and saves its log queries. It needs a step. */
+  /** Adds a dashboard of the hook's metrics and latest actions, and saves its log queries. The hook needs a step. */
   public addDashboard(options: DashboardOptions = {}): cloudwatch.Dashboard {
     return this.monitor().addDashboard(options);
   }
@@ -183,31 +228,31 @@ export abstract class HookBase extends Construct {
     return this.monitor().metric('failedSteps', options);
   }
 
-  private monitor(): HookMonitor {
-    const runner = this._runner ?? fail(this, 'metrics, alarms and dashboards come from running steps, and this hook has none yet. Add a step first.');
-    return new HookMonitor(this, runner, { group: this._group, hookName: this.lifecycleHookName, transition: this.transition });
+  /** Above 0 while a step cannot move on. By default the sum over 5 minutes. */
+  public metricStalled(options?: cloudwatch.MetricOptions): cloudwatch.Metric {
+    return this.monitor().metric('stalled', options);
   }
 
-  private createRunner(): HookRunner {
+  private monitor(): HookMonitor {
+    const { transition, _group: group, lifecycleHookName: hookName } = this;
+    return new HookMonitor(this, this.runner(), { group, hookName, transition });
+  }
+
+  private runner(): HookRunner {
+    if (this._runner) return this._runner;
     const { transition, _group: group, lifecycleHookName: hookName } = this;
     const { logGroup, vpc, vpcSubnets, securityGroups, skipNetworkCheck } = this.props;
-    const runner = new HookRunner(this, 'Runner', { group, hookName, transition, logGroup, vpc, vpcSubnets, securityGroups });
-    checkNetwork({ scope: this, group, handler: runner.advance }, skipNetworkCheck);
-    // A step's text or a log group may hold the group's name.
-    checkNoCycle(this, group, runner.advance.fn.node.defaultChild as CfnResource, () => Boolean(logGroup || vpc) || holdsUsersValues(this.steps));
-    this.waitFor(runner);
+    const placement = { logGroup, vpc, vpcSubnets, securityGroups };
+    const runner = this._runner = new HookRunner(this, 'Runner', { group, hookName, transition, ...placement });
+    const handler = runner.advance;
+    checkNetwork({ scope: this, group, handler }, skipNetworkCheck);
+    group.dependOn(runner);
+    group.order.checkNoCycle(handler.fn.node.defaultChild as CfnResource, () => handler.mayReferToUsersResources);
     return runner;
   }
 
-  private requireInstanceRole(neededBy: string): iam.IRole {
-    const role = this.props.instanceRole ?? this._group.instanceRole
-      ?? fail(this, `${neededBy} needs the role of the instances, and the group ${this._group.path} does not tell it. Pass it as instanceRole.`);
-    this.waitFor(subtreeDependencies(this, role));
-    return role;
-  }
-
-  /** No action of this hook begins before these exist, or is left open after they are gone. */
-  private waitFor(...dependencies: IDependable[]): void {
-    (this.separateHook ?? this._group.resource!).node.addDependency(...dependencies);
+  /** No action of this hook begins before these constructs of the user's exist, or is open after they have gone. */
+  private waitForUsers(...candidates: unknown[]): void {
+    this._group.order.waitIfPossible(() => candidates.filter(Construct.isConstruct).flatMap(resourcesIn));
   }
 }

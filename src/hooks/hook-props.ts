@@ -27,7 +27,18 @@ export interface HookProps {
   readonly instanceRole?: iam.IRole;
 
   /**
-   * Where Auto Scaling announces each action of a hook that has no steps: a topic, a queue, or a target from `aws-autoscaling-hooktargets`.
+   * Whether steps that run on the instance grant its role what the Systems Manager agent needs.
+   *
+   * Turn it off if your account uses Default Host Management Configuration: an instance whose role has the grant
+   * stops using the account's role for Systems Manager.
+   *
+   * @default true
+   */
+  readonly grantSystemsManager?: boolean;
+
+  /**
+   * Where Auto Scaling announces each action of a hook that has no steps: a topic, a queue, or a target from
+   * `aws-autoscaling-hooktargets`.
    *
    * @default - actions are announced only to EventBridge
    */
@@ -78,7 +89,8 @@ export interface HookProps {
   readonly securityGroups?: ec2.ISecurityGroup[];
 
   /**
-   * Skips the check that the function can reach AWS from its subnets, for a network with a way out that the app does not show.
+   * Skips the checks that the function and the instances can reach AWS from their subnets, for a network with a way
+   * out that the app does not show.
    *
    * @default false
    */
@@ -114,7 +126,9 @@ export interface DrainHookProps extends HookProps {
   /**
    * The result when a step fails or time runs out.
    *
-   * Both let the instance go. `ABANDON` also cuts short the group's other terminate hooks, or retains the instance if the group's lifecycle policy says so.
+   * Both let the instance go.
+   * `ABANDON` also cuts short the group's other terminate hooks, or retains the instance if the group's lifecycle
+   * policy says so.
    *
    * @default DefaultResult.CONTINUE
    */

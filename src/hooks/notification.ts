@@ -1,7 +1,7 @@
-import { Resource } from 'aws-cdk-lib';
 import type { ILifecycleHookTarget, LifecycleHook } from 'aws-cdk-lib/aws-autoscaling';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import { Construct } from 'constructs';
+import { resourcesWrappedBy } from '../private/cdk-internals';
 import { fail } from '../private/errors';
 import type { Group } from '../private/group';
 import type { HookProps } from './hook-props';
@@ -47,8 +47,8 @@ export function bindNotification(hook: Construct, group: Group, props: HookProps
   }
 
   // A target such as FunctionHook is no construct, and has no accessor for the one that it wraps.
-  const wrapped = Object.values(target).filter((field) => Construct.isConstruct(field) && Resource.isResource(field));
-  return { targetArn: arn, role, carriers: Construct.isConstruct(target) ? [target] : [scope, ...wrapped] };
+  const carriers = Construct.isConstruct(target) ? [target] : [scope, ...resourcesWrappedBy(target)];
+  return { targetArn: arn, role, carriers };
 }
 
 /** An inline hook is no `LifecycleHook` resource. CDK's own targets use that argument for nothing. */

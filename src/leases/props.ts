@@ -11,9 +11,10 @@ export interface WorkLeasesProps {
   readonly autoScalingGroup: autoscaling.IAutoScalingGroupRef;
 
   /**
-   * Whether to add the `scale-in-lease` client to the user data of an L2 Linux group, after the commands that it has so far.
+   * Whether to add the `scale-in-lease` client to the user data of an L2 Linux group, after the commands that it has so
+   * far.
    *
-   * This changes the launch template once. Later releases of this library write the same text.
+   * This changes the launch template, as does a release of this library whose changelog says so.
    *
    * @default false: put `installCommands()` in an image build or in user data yourself
    */
@@ -50,6 +51,16 @@ export interface WorkLeasesProps {
    * @default - the role of an L2 group; for any other group, synthesis fails
    */
   readonly instanceRole?: iam.IRole;
+
+  /**
+   * Whether steps that run on the instance grant its role what the Systems Manager agent needs.
+   *
+   * Turn it off if your account uses Default Host Management Configuration: an instance whose role has the grant
+   * stops using the account's role for Systems Manager.
+   *
+   * @default true
+   */
+  readonly grantSystemsManager?: boolean;
 
   /**
    * How long the drain hook may wait for leases and run its other steps, from 30 seconds to 48 hours.
@@ -94,7 +105,8 @@ export interface WorkLeasesProps {
   readonly securityGroups?: ec2.ISecurityGroup[];
 
   /**
-   * Skips the check that the function can reach AWS from its subnets, for a network with a way out that the app does not show.
+   * Skips the checks that the function and the instances can reach AWS from their subnets, for a network with a way
+   * out that the app does not show.
    *
    * @default false
    */

@@ -1,5 +1,5 @@
 import { Stack } from 'aws-cdk-lib';
-import * as ec2 from 'aws-cdk-lib/aws-ec2';
+import type * as ec2 from 'aws-cdk-lib/aws-ec2';
 import type { Construct } from 'constructs';
 import type { Rendered } from '../private/cfn';
 import { atSynth, fail, warn } from '../private/errors';
@@ -11,14 +11,35 @@ const DEPLOY_TIME_VALUE_SIZE = 3;
 const BY_HAND = 'Leave installClient out, and put installCommands() in the image build or in a shell script that the instances run.';
 const SHELL_SCRIPT = /^#!.*\b(ba|da|k|z)?sh\b/;
 
-function userDataOf(scope: Construct, { l2, path }: Group): ec2.UserData {
-  if (!l2) fail(scope, `installClient needs an AutoScalingGroup construct of this app, and ${path} is an L1 or imported group. ${BY_HAND}`);
-  if (l2.osType === ec2.OperatingSystemType.WINDOWS) fail(scope, `installClient needs Linux, and the group ${path} runs Windows. Leave installClient out, and write leases to the table from your own code.`);
-  try {
-    return l2.userData;
-  } catch {
-    return fail(scope, `installClient needs user data, and the launch template of the group ${path} has none that this app can add to. Give the template userData: UserData.forLinux(). Or: ${BY_HAND}`);
+/** For each piece of user data, the `WorkLeases` whose groups run it, and whether each installs its client there. */
+const claims = new WeakMap<ec2.UserData, Map<Construct, boolean>>();
+
+/**
+ * Refuses two groups with leases that share user data, as they do when they share a launch template, if either
+ * installs its client there. One group's jobs would lease in the other's table, and its drain would see none of them.
+ *
+ * @internal
+ */
+export function claimUserData(scope: Construct, { userData, path }: Group, installs: boolean): void {
+  if (!userData) return;
+  const others = claims.get(userData) ?? new Map<Construct, boolean>();
+  for (const [other, otherInstalls] of others) {
+    if (installs || otherInstalls) {
+      fail(scope, `the group ${path} shares its launch template or user data with the group of ${other.node.path}, and installClient can put only one lease table in it, so one group's drains would not wait for its jobs. Give each group a launch template and user data of its own.`);
+    }
   }
+  claims.set(userData, others.set(scope, installs));
+}
+
+function userDataOf(scope: Construct, { l2, path, runsWindows, userData }: Group): ec2.UserData {
+  if (!l2) {
+    fail(scope, `installClient needs an AutoScalingGroup construct of this app, and ${path} is an L1 or imported group. ${BY_HAND}`);
+  }
+  if (runsWindows) {
+    fail(scope, `installClient needs Linux, and the group ${path} runs Windows. Leave installClient out, and write leases to the table from your own code.`);
+  }
+  return userData
+    ?? fail(scope, `installClient needs user data, and the launch template of the group ${path} has none that this app can add to. Give the template userData: UserData.forLinux(). Or: ${BY_HAND}`);
 }
 
 /** Multipart user data has its parts in base 64. */

@@ -1,109 +1,127 @@
-import { isDeepStrictEqual } from 'node:util';
-import { Duration, Names, RemovalPolicy, Stack, Token } from 'aws-cdk-lib';
-import type { Alarm } from 'aws-cdk-lib/aws-cloudwatch';
+import { Duration, RemovalPolicy, Stack, Token } from 'aws-cdk-lib';
+import type { Alarm, Metric, MetricOptions } from 'aws-cdk-lib/aws-cloudwatch';
 import * as dynamodb from 'aws-cdk-lib/aws-dynamodb';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import { Construct } from 'constructs';
 import { ITEM } from '../core/lease-item';
+import { LEASE_METRICS } from '../core/names';
 import type { LeasesSettings } from '../core/signal-settings';
 import { DrainHook } from '../hooks/drain-hook';
 import { HookStep } from '../hooks/hook-step';
 import { createAlarms } from '../monitoring/alarms';
+import { ourMetric } from '../monitoring/metrics';
 import type { AlarmOptions } from '../monitoring/options';
-import { atSynth, fail, warn } from '../private/errors';
+import { atSynth, fail } from '../private/errors';
 import { Group } from '../private/group';
+import { granteeFor } from '../private/policies';
 import type { SignalHost } from '../private/signal-host';
 import { installCommands } from './client';
 import type { WorkLeasesProps } from './props';
-import { addToUserData } from './user-data';
+import { renameGuard } from './rename-guard';
+import { checkStopAndResume, checkStopProps } from './stop-checks';
+import { addToUserData, claimUserData } from './user-data';
 
 /**
  * Lets jobs hold their instance: `scale-in-lease run -- COMMAND`.
  *
- * The drain hook cordons a departing instance and waits for its leases, so a job either finishes or is refused before it starts.
- * `Protection.leased` makes a termination policy pass over busy instances too.
+ * The drain hook stops a departing instance from taking jobs and waits for its leases, so a job either finishes or is
+ * refused before it starts. `Signal.leases` lets a termination policy choose the least busy instances too.
  */
 export class WorkLeases extends Construct {
-  /** Has one item for each instance, with its leases and its cordon. */
+  /** Has one item for each instance, with its leases and whether it is being drained. */
   public readonly table: dynamodb.ITable;
   /** The group's drain hook. Steps that you add run once the leases have ended. */
   public readonly drainHook: DrainHook;
-  /** Lifts the cordon of an instance that comes back into service. While it fails, such an instance refuses work. */
+  /** The drain hook's function that lets an instance take jobs again when it comes back into service. */
   public readonly keeperFunction: IFunction;
+  /**
+   * Where the leases are kept. Reading it grants nothing.
+   *
+   * @internal
+   */
+  public readonly _location: { readonly table: string; readonly keyPrefix: string };
 
   private readonly group: Group;
   private readonly keyPrefix: string;
-  private readonly clientPolicy: iam.Policy;
+  private isInstalled = false;
 
   constructor(scope: Construct, id: string, private readonly props: WorkLeasesProps) {
     super(scope, id);
-    const { installClient, stopCommand, resumeCommand, stopSteps, ...hookProps } = props;
+    const { installClient, stopCommand, resumeCommand, stopSteps, timeout = Duration.hours(48), ...hookProps } = props;
     const group = this.group = new Group(this, props.autoScalingGroup);
     group.requireSameStack();
+    checkStopProps(this, group, props);
     const instanceRole = props.instanceRole ?? group.instanceRole
       ?? fail(this, `WorkLeases needs the role of the instances, and the group ${group.path} does not tell it. Pass it as instanceRole.`);
 
-    const { tableName: table, tableArn } = this.table = new dynamodb.Table(this, 'Table', {
+    const { tableName, tableArn } = this.table = new dynamodb.Table(this, 'Table', {
       partitionKey: { name: ITEM.key, type: dynamodb.AttributeType.STRING },
       billingMode: dynamodb.BillingMode.PAY_PER_REQUEST,
       timeToLiveAttribute: ITEM.expires,
-      // Leases are not worth restoring, but compliance checks ask for it, and on a table this small it costs next to nothing.
+      // Leases are not worth restoring, but compliance checks ask for it, and for so small a table it is nearly free.
       pointInTimeRecoverySpecification: { pointInTimeRecoveryEnabled: true },
       removalPolicy: RemovalPolicy.DESTROY,
     });
-    const keyPrefix = this.keyPrefix = Stack.of(this).formatArn({ service: 'ec2', resource: 'instance', resourceName: '' });
+    // The group, and all else that uses the table, waits for the table.
+    this.table.node.addDependency(renameGuard(this, group));
+    this.keyPrefix = Stack.of(this).formatArn({ service: 'ec2', resource: 'instance', resourceName: '' });
+    const location = this._location = { table: tableName, keyPrefix: this.keyPrefix };
 
-    this.drainHook = new DrainHook(this, 'Drain', { ...hookProps, steps: stopSteps, timeout: props.timeout ?? Duration.hours(48) });
-    this.drainHook.addStep(HookStep._of(({ handler }) => {
+    this.drainHook = new DrainHook(this, 'Drain', { ...hookProps, steps: stopSteps, timeout });
+    this.drainHook.addStep(HookStep._of(({ handler, instances }) => {
       handler.allow(['dynamodb:UpdateItem'], { resources: [tableArn] });
-      return { kind: 'awaitLeases', table, keyPrefix };
+      instances.call('dynamodb');
+      return { kind: 'awaitLeases', ...location };
     }));
-
     const runner = this.drainHook._runner!;
-    runner.keepLeases({ table, keyPrefix }, tableArn);
+    runner.keepLeases(location, tableArn);
     this.keeperFunction = runner.dispatch.fn;
 
-    // A policy of our own, since the group could not wait for one of the user's that refers to it. Stacks may share a role, hence the name.
-    this.clientPolicy = new iam.Policy(this, 'Client', {
-      policyName: Names.uniqueResourceName(this, { maxLength: 128 }),
-      statements: [new iam.PolicyStatement({
-        actions: ['dynamodb:GetItem', 'dynamodb:UpdateItem'],
-        resources: [tableArn],
-        conditions: { 'ForAllValues:StringEquals': { 'dynamodb:LeadingKeys': ['${ec2:SourceInstanceARN}'] } },
-      })],
-    });
     this.addInstanceRole(instanceRole);
-
-    // An instance that lost its grant before its drain ended could not renew, and would be taken for crashed.
-    group.dependOn(this.clientPolicy);
+    claimUserData(this, group, installClient === true);
     if (installClient) addToUserData(this, group, this.installCommands());
+    atSynth(this, () => checkStopAndResume(this, group, props, this.isInstalled));
   }
 
-  /** Adds the drain hook's alarms, and one for the function that lifts cordons. */
+  /** Adds the drain hook's alarms, and one for instances whose lease agent has stopped. */
   public addAlarms(options: AlarmOptions = {}): Alarm[] {
-    const meaning = 'cordons are not lifted, so an instance that returns to service refuses work.';
-    const keeperErrors = { name: 'KeeperErrors', meaning, metric: this.keeperFunction.metricErrors(), times: 2, within: 3 };
-    return [...createAlarms(this, this.group, [keeperErrors], options), ...this.drainHook.addAlarms(options)];
+    const agentsDown = {
+      name: 'LeaseAgentsDown',
+      meaning: 'the lease agent of an instance in service has stopped, so that instance refuses jobs.',
+      metric: this.metricAgentsDown(),
+      // An instance that reboots is without its agent for a moment.
+      times: 2,
+    };
+    return [...createAlarms(this, this.group, [agentsDown], options), ...this.drainHook.addAlarms(options)];
   }
 
-  /** Shell lines that install the client as `/usr/local/bin/scale-in-lease`, for an image build or for user data. They name this table, and need root. */
+  /** Instances in service whose lease agent has stopped. By default the maximum over 5 minutes. */
+  public metricAgentsDown(options?: MetricOptions): Metric {
+    return ourMetric(this.drainHook._runner!.dispatch, this.group, LEASE_METRICS.agentsDown, options);
+  }
+
+  /**
+   * Shell lines that install `/usr/local/bin/scale-in-lease` and start its agent, for an image build or for user data.
+   *
+   * They name this table, and need root.
+   */
   public installCommands(): string[] {
-    const { keyPrefix, props: { stopCommand, resumeCommand } } = this;
-    const { region } = Stack.of(this);
-    return installCommands({ table: this.table.tableName, region, keyPrefix, stopCommand, resumeCommand });
+    const { stopCommand, resumeCommand } = this.props;
+    this.isInstalled = true;
+    return installCommands({ ...this._location, region: Stack.of(this).region, stopCommand, resumeCommand });
   }
 
-  /** Lets instances with another role take leases too, as when a mixed group's launch templates differ in their role. */
+  /** Lets instances with another role take leases too, as when a mixed group's launch templates have several roles. */
   public addInstanceRole(role: iam.IRole): void {
-    role.attachInlinePolicy(this.clientPolicy);
-    atSynth(this, () => {
-      const stack = Stack.of(this);
-      const attached: unknown[] = stack.resolve((this.clientPolicy.node.defaultChild as iam.CfnPolicy).roles) ?? [];
-      if (!attached.some((name) => isDeepStrictEqual(name, stack.resolve(role.roleName)))) {
-        warn(this, 'instanceRoleImmutable', `The role ${role.node.path} cannot be changed from this app, so no job will start until you allow it dynamodb:GetItem and dynamodb:UpdateItem on the table ${this.table.node.path}.`);
-      }
-      return [];
+    // On an imported group, it is the hook that waits for the grant.
+    const { _group: group, _instances: instances } = this.drainHook;
+    instances.addRole(role);
+    iam.Grant.addToPrincipal({
+      grantee: granteeFor({ scope: this, group, id: 'Client', role, otherwise: 'no job will start' }),
+      actions: ['dynamodb:GetItem', 'dynamodb:UpdateItem'],
+      resourceArns: [this.table.tableArn],
+      conditions: { 'ForAllValues:StringEquals': { 'dynamodb:LeadingKeys': ['${ec2:SourceInstanceARN}'] } },
     });
   }
 
@@ -121,6 +139,6 @@ export class WorkLeases extends Construct {
       fail(scope, `the leases ${this.node.path} are those of the group ${ours.path}, so every instance of ${theirs.path} would look idle. Give that group WorkLeases of its own.`);
     }
     handler.allow(['dynamodb:BatchGetItem', 'dynamodb:Scan'], { resources: [this.table.tableArn] });
-    return { kind: 'leases', table: this.table.tableName, keyPrefix: this.keyPrefix };
+    return { kind: 'leases', ...this._location };
   }
 }

@@ -1,12 +1,8 @@
-import { Duration } from 'aws-cdk-lib';
 import * as cloudwatch from 'aws-cdk-lib/aws-cloudwatch';
 import { Construct } from 'constructs';
 import { fail } from '../private/errors';
 import type { Group } from '../private/group';
 import type { AlarmOptions } from './options';
-
-/** @internal */
-export const PERIOD = Duration.minutes(5);
 
 /**
  * Fires when the metric reaches the threshold in `times` of the last `within` periods.
@@ -34,7 +30,12 @@ export function once(scope: Construct, id: string, method: string): Construct {
 }
 
 /** @internal */
-export function createAlarms(scope: Construct, group: Group, rules: AlarmRule[], options: AlarmOptions): cloudwatch.Alarm[] {
+export function createAlarms(
+  scope: Construct,
+  group: Group,
+  rules: AlarmRule[],
+  options: AlarmOptions,
+): cloudwatch.Alarm[] {
   const { actions = [], okActions = [], runbookUrl = 'cdk-scale-in/docs/runbook.md' } = options;
   const parent = once(scope, 'Alarms', 'addAlarms');
   return rules.map(({ name, meaning, metric, threshold = 1, times = 1, within = times }) => {

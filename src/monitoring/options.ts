@@ -28,14 +28,17 @@ export interface AlarmOptions {
 /** Where a policy's alarms go, and how patient they are. */
 export interface PolicyAlarmOptions extends AlarmOptions {
   /**
-   * How long the policy may return nobody before `ScaleInBlocked` fires, up to a day. Set it above your longest job or closed window.
+   * How long scale-in may make no progress before `ScaleInBlocked` or `ScaleInStalled` fires, up to a day.
+   *
+   * Set it above your longest protected job or closed window.
    *
    * @default Duration.hours(1)
    */
   readonly blockedFor?: Duration;
 
   /**
-   * The same for an instance refresh and `RefreshBlocked`, up to 45 minutes: Auto Scaling fails the refresh after an hour.
+   * The same for an instance refresh and `RefreshBlocked`, up to 45 minutes: Auto Scaling fails the refresh after an
+   * hour.
    *
    * @default Duration.minutes(15)
    */

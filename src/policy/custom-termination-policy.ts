@@ -1,14 +1,17 @@
 import { Token } from 'aws-cdk-lib';
 import type * as cloudwatch from 'aws-cdk-lib/aws-cloudwatch';
+import type * as ec2 from 'aws-cdk-lib/aws-ec2';
+import type * as iam from 'aws-cdk-lib/aws-iam';
 import * as lambda from 'aws-cdk-lib/aws-lambda';
 import type * as logs from 'aws-cdk-lib/aws-logs';
 import { Construct } from 'constructs';
+import type { PolicySettings } from '../core/policy-settings';
 import type { DashboardOptions, PolicyAlarmOptions } from '../monitoring/options';
 import { PolicyMonitor } from '../monitoring/policy-monitor';
-import { checkNoCycle, holdsUsersValues } from '../private/cycle';
+import type { BundledFunction } from '../private/bundled-function';
 import { checkInteger, fail } from '../private/errors';
 import { Group } from '../private/group';
-import { networkDependencies } from '../private/network';
+import { detachBeforeDeletion } from '../private/provider';
 import { aliasOf } from './alias';
 import { attach } from './attach';
 import { bundledHandler } from './bundled-handler';
@@ -21,10 +24,10 @@ const ALIAS_NAME = /^(?!\d+$)[\w-]{1,128}$/;
 /**
  * Lets a Lambda function choose the instances that an Auto Scaling group terminates.
  *
- * It publishes a version and an alias, lets Auto Scaling invoke them, and puts the alias first in the group's termination policies.
- * Adding it to a running group replaces no instance.
+ * It publishes a version and an alias, lets Auto Scaling invoke them, and puts the alias first in the group's
+ * termination policies. Adding it to a running group replaces no instance.
  */
-export class CustomTerminationPolicy extends Construct {
+export class CustomTerminationPolicy extends Construct implements iam.IGrantable, ec2.IConnectable {
   /** The ARN that goes first in the group's termination policies. */
   public readonly policyArn: string;
 
@@ -37,7 +40,16 @@ export class CustomTerminationPolicy extends Construct {
   /** Lets Auto Scaling invoke the function. With `attach: false`, make your group depend on it. */
   public readonly permission: lambda.CfnPermission;
 
+  /**
+   * The bundled function's rules and their group, for `PolicyTester`. Undefined with your own handler.
+   *
+   * @internal
+   */
+  public readonly _rules?: { readonly group: Group; readonly settings: PolicySettings };
+
   private readonly monitor: PolicyMonitor;
+  private readonly bundled?: BundledFunction;
+  private readonly ownHandler?: lambda.IFunction;
 
   constructor(scope: Construct, id: string, props: CustomTerminationPolicyProps) {
     super(scope, id);
@@ -49,23 +61,45 @@ export class CustomTerminationPolicy extends Construct {
     const version = handler ? versionOfOwnHandler(this, handler, props) : bundled!.version;
     const target = version ? aliasOf(this, { aliasName, version, provisionedConcurrentExecutions }) : handler!;
     this.alias = 'aliasName' in target ? target as lambda.IAlias : undefined;
+    this.bundled = bundled?.handler;
+    this.ownHandler = handler;
+    this._rules = bundled && { group, settings: bundled.settings };
     this.logGroup = bundled?.handler.logGroup;
     // An L2 alias rebuilds its ARN from pieces; its Ref is the same ARN, and readable in a diff.
-    this.policyArn = lambda.CfnAlias.isCfnAlias(target.node.defaultChild) ? target.node.defaultChild.ref : target.functionArn;
-    this.monitor = new PolicyMonitor(this, group, bundled?.handler.fn ?? target, this.logGroup);
+    const aliasResource = [target.node.defaultChild].find(lambda.CfnAlias.isCfnAlias);
+    this.policyArn = aliasResource?.ref ?? target.functionArn;
+    const isAttached = props.attach !== false;
+    this.monitor = new PolicyMonitor(this, {
+      group,
+      isAttached,
+      fn: this.bundled?.fn ?? target,
+      bundled: this.bundled,
+    });
 
     const permission = this.permission = invokePermission(this, group, this.policyArn, props);
-    if (props.attach === false) return;
+    if (!isAttached) return;
     attach(this, group, this.policyArn, props.fallbackPolicies);
     group.dependOn(permission);
-    if (props.vpc) group.dependOn(networkDependencies(this));
-    checkNoCycle(this, group, permission, () => !bundled || Boolean(props.logGroup || props.vpc) || holdsUsersValues(bundled.settings.signals));
+    if (bundled) group.dependOn(detachBeforeDeletion(this, aliasResource!, permission));
+    if (props.vpc) group.order.waitForNetwork();
+    group.order.checkNoCycle(permission, () => bundled?.handler.mayReferToUsersResources ?? true);
+  }
+
+  /** The function's role, for grants of your own. What you grant must not refer to the group, which waits for it. */
+  public get grantPrincipal(): iam.IPrincipal {
+    return (this.bundled?.roleForGrants() ?? this.ownHandler!).grantPrincipal;
+  }
+
+  /** The function's security groups. Only a policy whose function is in a VPC has them. */
+  public get connections(): ec2.Connections {
+    return this.bundled?.connectionsFor(this) ?? this.ownHandler!.connections;
   }
 
   /**
-   * Adds alarms for a blocked scale-in, a blocked refresh, a failing source, late answers, and a function that fails or is throttled.
+   * Adds alarms for a blocked scale-in or refresh, a signal that cannot be read, late answers, and a function that
+   * fails, is throttled or is not called. For the last, the group is made to collect three of its free metrics.
    *
-   * With your own `handler`, only the last three exist.
+   * With your own `handler`, only those for the function exist.
    */
   public addAlarms(options: PolicyAlarmOptions = {}): cloudwatch.Alarm[] {
     return this.monitor.addAlarms(options);
@@ -106,7 +140,7 @@ export class CustomTerminationPolicy extends Construct {
     return this.monitor.metric('notExamined', options);
   }
 
-  /** Facts whose source failed or was too slow in one call. By default the maximum over 5 minutes. */
+  /** Facts that one call could not read in time. By default the maximum over 5 minutes. */
   public metricUnavailableFacts(options?: cloudwatch.MetricOptions): cloudwatch.Metric {
     return this.monitor.metric('unavailableFacts', options);
   }
@@ -116,7 +150,10 @@ export class CustomTerminationPolicy extends Construct {
     return this.monitor.metric('blocked', options);
   }
 
-  /** 1 for a call of an instance refresh that got nobody, 0 for one that got somebody. By default the maximum over 5 minutes. */
+  /**
+   * 1 for a call of an instance refresh that got nobody, 0 for one that got somebody.
+   * By default the maximum over 5 minutes.
+   */
   public metricRefreshBlocked(options?: cloudwatch.MetricOptions): cloudwatch.Metric {
     return this.monitor.metric('refreshBlocked', options);
   }
@@ -128,10 +165,11 @@ export class CustomTerminationPolicy extends Construct {
 
   /** Calls in which the function failed. By default the sum over 5 minutes. */
   public metricErrors(options?: cloudwatch.MetricOptions): cloudwatch.Metric {
-    return this.monitor.fn.metricErrors(options);
+    return this.monitor.policy.fn.metricErrors(options);
   }
 
-  private checkProps(group: Group, { attach = true, fallbackPolicies, aliasName, provisionedConcurrentExecutions }: CustomTerminationPolicyProps): void {
+  private checkProps(group: Group, props: CustomTerminationPolicyProps): void {
+    const { attach = true, fallbackPolicies, aliasName, provisionedConcurrentExecutions } = props;
     if (attach && !group.resource) {
       fail(this, `the group ${group.path} is imported, so its termination policies cannot be set here. Set attach: false, and put policyArn first in them where the group is managed.`);
     }

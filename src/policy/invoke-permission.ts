@@ -9,6 +9,8 @@ import type { CustomTerminationPolicyProps } from './props';
 
 const ROLE_ARN = /^arn:[\w-]+:iam::\d{12}:role\/aws-service-role\/autoscaling\.amazonaws\.com\/AWSServiceRoleForAutoScaling(_[\w+=,.@-]+)?$/;
 
+const roleIn = ({ Properties }: Rendered): Rendered => Properties.ServiceLinkedRoleARN;
+
 /** A template may choose between a role of its own and none. */
 function orElse(role: Rendered, fallback: Rendered): Rendered {
   if (role === undefined || role.Ref === 'AWS::NoValue') return fallback;
@@ -22,18 +24,28 @@ function orElse(role: Rendered, fallback: Rendered): Rendered {
  *
  * @internal
  */
-export function invokePermission(scope: Construct, group: Group, policyArn: string, props: CustomTerminationPolicyProps): CfnPermission {
+export function invokePermission(
+  scope: Construct,
+  group: Group,
+  policyArn: string,
+  props: CustomTerminationPolicyProps,
+): CfnPermission {
   const stack = Stack.of(scope);
   const { serviceLinkedRoleArn: given, attach = true } = props;
   if (given !== undefined && !Token.isUnresolved(given) && !ROLE_ARN.test(given)) {
-    fail(scope, `serviceLinkedRoleArn is "${given}", but must look like arn:PARTITION:iam::ACCOUNT:role/aws-service-role/autoscaling.amazonaws.com/AWSServiceRoleForAutoScaling_SUFFIX.`);
+    fail(
+      scope,
+      `serviceLinkedRoleArn is "${given}", but must look like arn:PARTITION:iam::ACCOUNT:role/aws-service-role/autoscaling.amazonaws.com/AWSServiceRoleForAutoScaling_SUFFIX.`,
+    );
   }
   if (given !== undefined && attach) {
     group.resource!.serviceLinkedRoleArn ??= given;
     atSynth(scope, () => {
-      const [ours, its] = [stack.resolve(given), group.rendered().Properties.ServiceLinkedRoleARN];
+      const [ours, its] = [stack.resolve(given), roleIn(group.rendered())];
       const differs = typeof ours === 'string' && typeof its === 'string' && ours !== its;
-      return differs ? [`serviceLinkedRoleArn is ${ours}, but ${group.path} calls as ${its}. Leave serviceLinkedRoleArn out.`] : [];
+      return differs
+        ? [`serviceLinkedRoleArn is ${ours}, but ${group.path} calls as ${its}. Leave serviceLinkedRoleArn out.`]
+        : [];
     });
   }
 
@@ -41,16 +53,21 @@ export function invokePermission(scope: Construct, group: Group, policyArn: stri
   const isLocal = group.resource?.stack === stack;
   const named = given ?? group.resource?.serviceLinkedRoleArn;
   const defaultRole = defaultServiceLinkedRoleArn(scope);
-  const groupsRole = () => Token.asString(Lazy.uncachedAny({
-    produce: () => orElse(group.declared().Properties.ServiceLinkedRoleARN && render(group.resource!).Properties.ServiceLinkedRoleARN, defaultRole),
-  }));
+  const groupsRole = () =>
+    Token.asString(
+      Lazy.uncachedAny({
+        // Only a fresh rendering may be copied, and most groups name no role.
+        produce: () => orElse(roleIn(group.rendered()) && roleIn(render(group.resource!)), defaultRole),
+      }),
+    );
   const permission = new CfnPermission(scope, 'Permission', {
     action: 'lambda:InvokeFunction',
     functionName: policyArn,
-    principal: given ?? (isLocal ? groupsRole() : named ?? defaultRole),
+    principal: given ?? (isLocal ? groupsRole() : (named ?? defaultRole)),
   });
 
   const mayUseDefault = /AWSServiceRoleForAutoScaling"/.test(JSON.stringify(orElse(stack.resolve(named), defaultRole)));
-  if (mayUseDefault && props.ensureServiceLinkedRole !== false) permission.node.addDependency(ensureServiceLinkedRole(scope));
+  if (mayUseDefault && props.ensureServiceLinkedRole !== false)
+    permission.node.addDependency(ensureServiceLinkedRole(scope));
   return permission;
 }

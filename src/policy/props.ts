@@ -43,7 +43,8 @@ export interface CustomTerminationPolicyProps {
   readonly prefer?: Preference[];
 
   /**
-   * Predefined policies that choose among the instances that the function leaves tied. They do not take over when it returns nobody.
+   * Predefined policies that choose among the instances that the function leaves tied.
+   * They do not take over when it returns nobody.
    *
    * @default - those that the group already lists
    */
@@ -94,23 +95,25 @@ export interface CustomTerminationPolicyProps {
   readonly serviceLinkedRoleArn?: string;
 
   /**
-   * Create the account's default service-linked role if it is missing, as it is before an account's first group. It is never deleted.
+   * Create the account's default service-linked role if it is missing, as it is before an account's first group.
+   * It is never deleted.
    *
    * @default true
    */
   readonly ensureServiceLinkedRole?: boolean;
 
   /**
-   * Put the function first in the group's termination policies. With `false` the group is left alone, and you give it `policyArn` yourself.
+   * Put the function first in the group's termination policies.
+   * With `false` the group is left alone, and you give it `policyArn` yourself.
    *
    * @default true
    */
   readonly attach?: boolean;
 
   /**
-   * The function's memory in MB. CPU comes in proportion, and the default is one full vCPU.
+   * The function's memory in MB. CPU comes in proportion, and 1,769 MB gives one full vCPU.
    *
-   * @default 1769
+   * @default - 512 if the group's maximum size is known to be 200 or less and no signal uses TLS, otherwise 1769
    */
   readonly memorySize?: number;
 
@@ -150,7 +153,8 @@ export interface CustomTerminationPolicyProps {
   readonly securityGroups?: ec2.ISecurityGroup[];
 
   /**
-   * Skips the check that the function can reach AWS from its subnets, for a network with a way out that the app does not show.
+   * Skips the check that the function can reach AWS from its subnets, for a network with a way out that the app does
+   * not show.
    *
    * @default false
    */

@@ -1,56 +1,36 @@
-import { createHash } from 'node:crypto';
-import { Fn, Lazy, Stack, Token, Tokenization } from 'aws-cdk-lib';
+import { Lazy, Stack } from 'aws-cdk-lib';
 import * as lambda from 'aws-cdk-lib/aws-lambda';
 import type { Construct } from 'constructs';
 import { render } from '../private/cfn';
-import { deployTimeParts } from '../private/deploy-time';
+import { shortHash } from '../private/hash';
 import { digestOf } from '../private/provider';
 
-/** A version's description has 256 characters: room for the hash, one name or ARN, and a few numbers. */
-const INLINE = { texts: 1, numbers: 4 };
-
-const hashOf = (value: unknown, length: number) => createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, length);
-
-/** The values in `settings` that only a deployment knows and that can change from one to the next. */
-function deployTimeValues(settings: unknown): { texts: string[]; numbers: string[] } {
-  const texts = new Set<string>();
-  const numbers = new Set<string>();
-  JSON.stringify(settings, (_key, value) => {
-    if (typeof value === 'number' && Token.isUnresolved(value)) numbers.add(Tokenization.stringifyNumber(value));
-    if (Array.isArray(value) && Token.isUnresolved(value)) texts.add(Fn.join(',', value));
-    if (typeof value === 'string') deployTimeParts(value).forEach((part) => texts.add(part));
-    return value;
-  });
-  return { texts: [...texts], numbers: [...numbers] };
-}
-
 /**
- * A version that follows the function. CloudFormation replaces a version when its description changes, so that holds a hash of the
- * function's settings and code, and the deploy-time values in them. The logical id depends on the rules alone, so an upgrade leaves it be.
+ * A version that is replaced exactly when the function changes.
+ *
+ * Only the deployment can tell when that is: a parameter may have a new value, or the role a new ARN, while a stack
+ * that is given an `env` has another template and the same function. So a custom resource digests the function's
+ * properties, and the digest is the version's description, whose change makes CloudFormation replace it.
  *
  * @internal
  */
-export function publish(scope: Construct, fn: lambda.Function, rules: unknown, functionSettings: unknown): lambda.Version {
-  const stack = Stack.of(scope);
+export function publish(scope: Construct, fn: lambda.Function, rules: unknown): lambda.Version {
   const resource = fn.node.defaultChild as lambda.CfnFunction;
-  const rulesHash = Lazy.string({ produce: () => hashOf(stack.resolve(rules), 8) });
-  // Lambda refuses to publish a function that has not changed, as when a literal becomes a parameter of the same value.
-  resource.description = `${resource.description} (rules ${rulesHash})`;
-
-  const functionHash = Lazy.string({
+  const versioned = Lazy.uncachedAny({
     produce: () => {
-      // These two belong to the function, and are no part of a version.
-      const { Tags, ReservedConcurrentExecutions, ...versioned } = render(resource).Properties;
-      return hashOf(versioned, 16);
+      // The first two are no part of a version, and the last will hold the digest.
+      const { Tags, ReservedConcurrentExecutions, Description, ...properties } = render(resource).Properties;
+      return properties;
     },
   });
-  const { texts, numbers } = deployTimeValues([rules, functionSettings]);
-  const values = [...numbers, ...texts];
-  const fits = texts.length <= INLINE.texts && numbers.length <= INLINE.numbers;
-  const description = [functionHash, ...(fits ? values : [digestOf(scope, 'Digest', values)])].join(' ');
+  const rulesHash = shortHash(scope, rules);
+  const digest = digestOf(scope, 'Digest', [rulesHash, versioned]);
+  // Lambda refuses to publish a function that has not changed, and not every new digest is a change in its eyes.
+  resource.description = `${resource.description} (${digest})`;
 
-  const version = new lambda.Version(scope, 'Version', { lambda: fn, description });
+  const version = new lambda.Version(scope, 'Version', { lambda: fn, description: digest });
+  // With the rules in the logical id, `cdk diff` shows their new version, and an upgrade of the library moves nothing.
   const versionResource = version.node.defaultChild as lambda.CfnVersion;
-  versionResource.overrideLogicalId(`${stack.resolve(versionResource.logicalId).slice(0, 247)}${rulesHash}`);
+  versionResource.overrideLogicalId(`${Stack.of(scope).getLogicalId(versionResource).slice(0, 247)}${rulesHash}`);
   return version;
 }

@@ -4,14 +4,17 @@ import type * as ec2 from 'aws-cdk-lib/aws-ec2';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import * as lambda from 'aws-cdk-lib/aws-lambda';
 import * as logs from 'aws-cdk-lib/aws-logs';
-import { Construct } from 'constructs';
+import { Construct, type IConstruct } from 'constructs';
 import { SETTINGS_VARIABLE } from '../core/names';
 import { textReference, textVariable } from '../core/settings-variables';
-import { isOpenText } from './deploy-time';
+import { defaultPolicyOf, isCustomized } from './cdk-internals';
+import { holdsUsersValues, isOpenText } from './deploy-time';
 import { checkEnvironmentSize } from './environment-size';
-import { atSynth, fail } from './errors';
+import { atSynth, fail, warn } from './errors';
 import type { IamScope } from './group';
 import { acknowledge } from './nag';
+import { keepUntilGone } from './policies';
+import { StackSurvey } from './stack-survey';
 
 export interface BundledFunctionProps {
   /** The entry file in `lambda/`, without its extension. */
@@ -44,15 +47,25 @@ export class BundledFunction extends Construct {
   public readonly logGroup: logs.ILogGroup;
   /** IAM prefixes of the services that the handler's own code calls. */
   public readonly services = new Set<string>();
+  /** Whether an alarm, a widget or the app reads a metric that the handler writes to its log. */
+  public isMonitored = false;
   private readonly statements = new Map<string, iam.PolicyStatement>();
   private readonly texts: string[] = [];
+  private settings: unknown = {};
+  private isGrantee = false;
+  private neededBy?: string;
 
   constructor(scope: Construct, id: string, public readonly props: BundledFunctionProps) {
     super(scope, id);
     const { entry, logGroup, ...settings } = props;
-    if (!props.vpc && (props.vpcSubnets || props.securityGroups)) fail(scope, 'vpcSubnets and securityGroups need a vpc. Give one, or leave them out.');
+    if (!props.vpc && (props.vpcSubnets || props.securityGroups)) {
+      fail(scope, 'vpcSubnets and securityGroups need a vpc. Give one, or leave them out.');
+    }
 
-    this.logGroup = logGroup ?? new logs.LogGroup(this, 'Logs', { retention: logs.RetentionDays.ONE_MONTH, removalPolicy: RemovalPolicy.DESTROY });
+    this.logGroup = logGroup ?? new logs.LogGroup(this, 'Logs', {
+      retention: logs.RetentionDays.ONE_MONTH,
+      removalPolicy: RemovalPolicy.DESTROY,
+    });
     this.role = new iam.Role(this, 'Role', { assumedBy: new iam.ServicePrincipal('lambda.amazonaws.com') });
     this.grant(['logs:CreateLogStream', 'logs:PutLogEvents'], { resources: [this.logGroup.logGroupArn] });
     if (props.vpc) {
@@ -78,6 +91,24 @@ export class BundledFunction extends Construct {
     acknowledge(this.role, 'IAM5', 'Wildcards are for actions that take no resource, and for ids that are known only after deployment.');
     acknowledge(this.fn, 'L1', 'The library pins a supported runtime, so that a CDK upgrade does not change it under a tested bundle.');
     atSynth(scope, () => checkEnvironmentSize(this.fn.node.defaultChild as lambda.CfnFunction));
+    atSynth(scope, () => this.checkLogClass(scope));
+  }
+
+  /** Whether the function may lead to a resource of the user's, which in turn could refer to the group. */
+  public get mayReferToUsersResources(): boolean {
+    return this.isGrantee || Boolean(this.props.logGroup || this.props.vpc) || holdsUsersValues(this.settings);
+  }
+
+  /** The role, for the user to grant to. */
+  public roleForGrants(): iam.IRole {
+    this.isGrantee = true;
+    return this.role;
+  }
+
+  /** The function's connections, for the user's construct `owner`. */
+  public connectionsFor(owner: Construct): ec2.Connections {
+    if (!this.props.vpc) fail(owner, 'it has connections only in a VPC. Give it a vpc.');
+    return this.fn.connections;
   }
 
   /** Lets the handler's code call these actions. */
@@ -88,12 +119,24 @@ export class BundledFunction extends Construct {
 
   /** The same, for a need that only the finished app shows. */
   public allowIf(isNeeded: () => boolean, actions: string[], scope: IamScope): void {
-    Aspects.of(this).add({ visit: (node) => node === this && isNeeded() && this.allow(actions, scope) }, { priority: AspectPriority.MUTATING });
+    const visit = (node: IConstruct) => node === this && isNeeded() && this.allow(actions, scope);
+    Aspects.of(this).add({ visit }, { priority: AspectPriority.MUTATING });
   }
 
-  /** Sets what `settingsFromEnvironment` returns in the handler. It may hold deploy-time and lazy values, and may be called again. */
+  /** Sets what `settingsFromEnvironment` returns in the handler, which may hold deploy-time and lazy values. */
   public configure(settings: unknown): void {
+    this.settings = settings;
     this.fn.addEnvironment(SETTINGS_VARIABLE, Stack.of(this).toJsonString(this.withTextsApart(settings)));
+  }
+
+  private checkLogClass(scope: Construct): string[] {
+    const resource = this.logGroup.node.defaultChild;
+    if (!logs.CfnLogGroup.isCfnLogGroup(resource)) return [];
+    if (StackSurvey.of(this).render(resource).Properties.LogGroupClass !== 'INFREQUENT_ACCESS') return [];
+    const problem = `The log group ${this.logGroup.node.path} is of the Infrequent Access class, from which CloudWatch takes no metrics, so this construct's alarms cannot work. Use the Standard class.`;
+    if (this.isMonitored) return [problem];
+    warn(scope, 'infrequentAccessLogs', problem);
+    return [];
   }
 
   private withTextsApart(value: unknown): unknown {
@@ -106,12 +149,15 @@ export class BundledFunction extends Construct {
     return Object.fromEntries(Object.entries(value).map(([name, field]) => [name, this.withTextsApart(field)]));
   }
 
-  /** One statement for each scope keeps the policy short. */
-  private grant(actions: string[], scope: IamScope): void {
+  private grant(actions: string[], { neededBy, ...scope }: IamScope): void {
+    // One statement for each scope keeps the policy short.
     const key = JSON.stringify(scope);
-    const statement = this.statements.get(key);
+    const statement = isCustomized(this.role) ? undefined : this.statements.get(key);
     if (statement) return statement.addActions(...actions);
     this.statements.set(key, new iam.PolicyStatement({ actions, ...scope }));
     this.role.addToPrincipalPolicy(this.statements.get(key)!);
+
+    const policy = defaultPolicyOf(this.role);
+    if (policy && neededBy && !this.neededBy) keepUntilGone(policy, this.neededBy = neededBy);
   }
 }

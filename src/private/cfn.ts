@@ -1,16 +1,15 @@
-import { CfnResource, Stack, Tokenization } from 'aws-cdk-lib';
+import { CfnResource, Stack } from 'aws-cdk-lib';
 import type { IConstruct } from 'constructs';
+import { referenceIn, templateFragmentOf } from './cdk-internals';
 
 /** Template JSON: any part may be an intrinsic such as `Fn::If`, whatever its declared type. */
 // eslint-disable-next-line @typescript-eslint/no-explicit-any
 export type Rendered = any;
 
-/** The resource as the template will have it, overrides included, which the L1 getters miss. Call it at synthesis. */
+/** The resource as the template will have it, with the overrides that the L1 getters miss. Call it at synthesis. */
 export function render(resource: CfnResource): Rendered {
-  const fragment = (resource as unknown as { _toCloudFormation(): object })._toCloudFormation();
-  const { Resources } = Stack.of(resource).resolve(fragment);
-  const [entry] = Object.values<Rendered>(Resources);
-  return { ...entry, Properties: entry.Properties ?? {} };
+  const [entry] = Object.values<Rendered>(Stack.of(resource).resolve(templateFragmentOf(resource)).Resources ?? {});
+  return { ...entry, Properties: entry?.Properties ?? {} };
 }
 
 export function resourcesIn(scope: IConstruct): CfnResource[] {
@@ -19,6 +18,10 @@ export function resourcesIn(scope: IConstruct): CfnResource[] {
 
 /** The resource that a `Ref` or `Fn::GetAtt` token stands for. */
 export function referencedResource(token: string): CfnResource | undefined {
-  const target = (Tokenization.reverseString(token).firstToken as { target?: IConstruct } | undefined)?.target;
-  return target && CfnResource.isCfnResource(target) ? target : undefined;
+  return referenceIn(token)?.resource;
+}
+
+/** Whether two values, literal or deploy-time, are the same in this stack's template. */
+export function isSame(stack: Stack, a: unknown, b: unknown): boolean {
+  return JSON.stringify(stack.resolve(a)) === JSON.stringify(stack.resolve(b));
 }

@@ -1,30 +1,32 @@
-import { ArnFormat, Aws, Stack, Token } from 'aws-cdk-lib';
+import { ArnFormat, Aws, Stack, Token, type CfnResource } from 'aws-cdk-lib';
 import * as autoscaling from 'aws-cdk-lib/aws-autoscaling';
-import type * as ec2 from 'aws-cdk-lib/aws-ec2';
+import * as ec2 from 'aws-cdk-lib/aws-ec2';
 import type * as iam from 'aws-cdk-lib/aws-iam';
-import { DependencyGroup, type Construct, type IDependable } from 'constructs';
-import { referencedResource, render, resourcesIn, type Rendered } from './cfn';
+import type { Construct, IDependable } from 'constructs';
+import { isSame, referencedResource, resourcesIn, type Rendered } from './cfn';
+import { CreationOrder } from './creation-order';
 import { fail } from './errors';
+import { StackSurvey } from './stack-survey';
 
 /** The part of an IAM statement that says what it applies to. */
 export interface IamScope {
   readonly resources: string[];
   readonly conditions?: Record<string, Record<string, string>>;
+  /** Names a resource that still needs the grant while CloudFormation deletes it. See `keepUntilGone`. */
+  readonly neededBy?: string;
 }
 
-// Rendering a group that waits for dozens of resources is slow, and each construct on it looks several times.
-const DECLARED = new WeakMap<object, Rendered>();
-const FINAL = new WeakMap<object, Rendered>();
-const NEEDS = new WeakMap<Construct, DependencyGroup>();
-
-/** What a construct gives to `dependOn`, now or later, if its group is imported. Such a group cannot wait, so the construct's hooks do. */
-export function needsOf(scope: Construct): DependencyGroup {
-  if (!NEEDS.has(scope)) NEEDS.set(scope, new DependencyGroup());
-  return NEEDS.get(scope)!;
+/** The L2 group's getters throw where its launch template lacks what they return. */
+function ifPresent<Value>(get: () => Value): Value | undefined {
+  try {
+    return get();
+  } catch {
+    return undefined;
+  }
 }
 
 /**
- * The user's group, whether L2, L1, included or imported.
+ * The user's group, whether L2, L1, included or imported, as one of our constructs sees it.
  *
  * A group that the app defines waits for what we build, so none of that may refer to it. The IAM scopes here do not.
  */
@@ -33,8 +35,9 @@ export class Group {
   public readonly resource?: autoscaling.CfnAutoScalingGroup;
   /** Present for a group that the app defines with the L2 construct. */
   public readonly l2?: autoscaling.AutoScalingGroup;
+  public readonly order: CreationOrder;
 
-  constructor(private readonly scope: Construct, private readonly ref: autoscaling.IAutoScalingGroupRef) {
+  constructor(private readonly scope: Construct, public readonly ref: autoscaling.IAutoScalingGroupRef) {
     if (!ref?.autoScalingGroupRef) {
       fail(scope, `autoScalingGroup is ${ref?.node?.path ?? ref}, but must be an AutoScalingGroup, a CfnAutoScalingGroup or an imported group.`);
     }
@@ -42,7 +45,10 @@ export class Group {
     const candidates = [ref, ref.node.defaultChild, referencedResource(this.name)];
     this.resource = candidates.find(autoscaling.CfnAutoScalingGroup.isCfnAutoScalingGroup);
     const parent = this.resource?.node.scope;
-    if (parent && 'addUserData' in parent && parent.node.defaultChild === this.resource) this.l2 = parent as autoscaling.AutoScalingGroup;
+    if (parent && 'addUserData' in parent && parent.node.defaultChild === this.resource) {
+      this.l2 = parent as autoscaling.AutoScalingGroup;
+    }
+    this.order = new CreationOrder(scope, this.resource);
   }
 
   /** Unless the group is imported, using this in anything that it waits for is a dependency cycle. */
@@ -59,32 +65,43 @@ export class Group {
     return (this.l2 ?? this.resource ?? this.ref).node.path;
   }
 
+  /** What tells the group from others in the stack, without referring to it: its logical id, or an imported name. */
+  public get identity(): string {
+    return this.resource ? Token.asString(this.resource.logicalId) : this.name;
+  }
+
+  /** False also where the app does not tell. */
+  public get runsWindows(): boolean {
+    return this.l2?.osType === ec2.OperatingSystemType.WINDOWS;
+  }
+
   /** The L2 group's role, if its launch template has one. */
   public get instanceRole(): iam.IRole | undefined {
-    try {
-      return this.l2?.role;
-    } catch {
-      return undefined;
-    }
+    return ifPresent(() => this.l2?.role);
   }
 
   /** The L2 group's security groups, if its launch template has any. */
   public get connections(): ec2.Connections | undefined {
-    try {
-      return this.l2?.connections;
-    } catch {
-      return undefined;
-    }
+    return ifPresent(() => this.l2?.connections);
   }
 
-  /** The group's entry in the template, overrides included; empty if it is imported. Call it in `atSynth`. */
+  /** The L2 group's user data, if its launch template has any. */
+  public get userData(): ec2.UserData | undefined {
+    return ifPresent(() => this.l2?.userData);
+  }
+
+  /** The group's entry in the template, overrides included; empty if it is imported. Call it at synthesis. */
   public rendered(): Rendered {
-    return this.renderOnce(FINAL);
+    return this.resource ? StackSurvey.of(this.scope).render(this.resource) : { Properties: {} };
   }
 
-  /** The same, for a lazy value. That is made before references to other stacks have become imports, so it must not copy one. */
-  public declared(): Rendered {
-    return this.renderOnce(DECLARED);
+  /** The resources of a type in this stack that name the group, such as its warm pool. Call it at synthesis. */
+  public attached(type: string): Array<{ resource: CfnResource; properties: Rendered }> {
+    const survey = StackSurvey.of(this.scope);
+    const names = () => [this.name, this.rendered().Properties.AutoScalingGroupName];
+    return survey.ofType(type)
+      .map((resource) => ({ resource, properties: survey.render(resource).Properties }))
+      .filter(({ properties }) => names().some((name) => isSame(survey.stack, name, properties.AutoScalingGroupName)));
   }
 
   public requireSameStack(): void {
@@ -93,10 +110,12 @@ export class Group {
     }
   }
 
-  /** The group is created after these and deleted before them. Name our constructs or single resources: a user's L2 brings its whole subtree. */
+  /**
+   * The group is created after these and deleted before them. Name our own constructs or single resources.
+   * For the user's, which may refer to the group, use `order.waitIfPossible`.
+   */
   public dependOn(...dependencies: IDependable[]): void {
-    if (this.resource) this.resource.node.addDependency(...dependencies);
-    else needsOf(this.scope).add(...dependencies);
+    this.order.waitFor(...dependencies);
   }
 
   /** What names a conditional group can exist only when the group does. */
@@ -107,36 +126,33 @@ export class Group {
 
   /** Confines Auto Scaling actions to this group. */
   public get groupScope(): IamScope {
-    const arn = (name: string) => Stack.of(this.scope).formatArn({
-      service: 'autoscaling',
-      resource: 'autoScalingGroup',
-      resourceName: `*:autoScalingGroupName/${name}`,
-      arnFormat: ArnFormat.COLON_RESOURCE_NAME,
-    });
-    return this.resource ? { resources: [arn('*')], conditions: this.tagConditions('autoscaling:ResourceTag') } : { resources: [arn(this.name)] };
+    if (!this.resource) return { resources: [groupArn(this.scope, this.name)] };
+    return this.byTags(groupArn(this.scope, '*'), 'autoscaling:ResourceTag');
   }
 
-  /** Confines a service's actions on EC2 instances to this group's, by that service's tag condition key such as `ssm:resourceTag`. */
+  /** Confines a service's actions to this group's instances, by its tag condition key such as `ssm:resourceTag`. */
   public instanceScope(conditionKey: string): IamScope {
-    return {
-      resources: [Stack.of(this.scope).formatArn({ service: 'ec2', resource: 'instance', resourceName: '*' })],
-      conditions: this.tagConditions(conditionKey),
-    };
+    const instances = Stack.of(this.scope).formatArn({ service: 'ec2', resource: 'instance', resourceName: '*' });
+    return this.byTags(instances, conditionKey);
   }
 
-  /** Tags, set by AWS itself, that the group's instances carry and no others do. A group that is not imported carries them too. */
+  /** Tags, set by AWS itself, that only this group's instances carry. A group that is not imported has them too. */
   public get identifyingTags(): Record<string, string> {
     if (!this.resource) return { 'aws:autoscaling:groupName': this.name };
-    return { 'aws:cloudformation:stack-id': Aws.STACK_ID, 'aws:cloudformation:logical-id': Token.asString(this.resource.logicalId) };
+    return { 'aws:cloudformation:stack-id': Aws.STACK_ID, 'aws:cloudformation:logical-id': this.identity };
   }
 
-  private renderOnce(renderings: WeakMap<object, Rendered>): Rendered {
-    if (!this.resource) return { Properties: {} };
-    if (!renderings.has(this.resource)) renderings.set(this.resource, render(this.resource));
-    return renderings.get(this.resource);
+  private byTags(arn: string, conditionKey: string): IamScope {
+    const tags = Object.entries(this.identifyingTags).map(([key, value]) => [`${conditionKey}/${key}`, value]);
+    return { resources: [arn], conditions: { StringEquals: Object.fromEntries(tags) }, neededBy: this.identity };
   }
+}
 
-  private tagConditions(conditionKey: string): IamScope['conditions'] {
-    return { StringEquals: Object.fromEntries(Object.entries(this.identifyingTags).map(([key, value]) => [`${conditionKey}/${key}`, value])) };
-  }
+export function groupArn(scope: Construct, name: string): string {
+  return Stack.of(scope).formatArn({
+    service: 'autoscaling',
+    resource: 'autoScalingGroup',
+    resourceName: `*:autoScalingGroupName/${name}`,
+    arnFormat: ArnFormat.COLON_RESOURCE_NAME,
+  });
 }

@@ -1,71 +1,27 @@
-/** What the group and its handlers need of the user's network. */
-import { Resource, Stack, Stage, type CfnResource } from 'aws-cdk-lib';
-import * as ec2 from 'aws-cdk-lib/aws-ec2';
-import { Dependable, type IConstruct, type IDependable } from 'constructs';
-import { render, resourcesIn, type Rendered } from './cfn';
+/** Checks that our functions, and the group's instances, can reach the AWS services that they call. */
+import { CfnResource, Resource, Stack } from 'aws-cdk-lib';
+import type * as ec2 from 'aws-cdk-lib/aws-ec2';
+import type { Construct, IConstruct } from 'constructs';
+import { isSame, type Rendered } from './cfn';
 import { atSynth, warn } from './errors';
-import { chainToGroup } from './group-references';
+import type { Group } from './group';
 import type { SignalHost } from './signal-host';
+import { StackSurvey } from './stack-survey';
 
-const ROUTE = 'AWS::EC2::Route';
-const ENDPOINT = 'AWS::EC2::VPCEndpoint';
-/** A route refers to its NAT gateway, and so brings it along. */
-const WAYS_OUT = new Set([ROUTE, ENDPOINT, 'AWS::EC2::SubnetRouteTableAssociation', 'AWS::EC2::VPCGatewayAttachment']);
 /** Endpoints that are not named for the service's IAM prefix. */
 const ENDPOINT_NAMES: Record<string, string> = { cloudwatch: 'monitoring' };
 
-const found = new WeakMap<IConstruct, CfnResource[]>();
-const awaitable = new WeakMap<Stack, CfnResource[]>();
-
-/** One walk of the tree serves every construct in it. */
-function waysOutIn(scope: IConstruct): CfnResource[] {
-  if (!found.has(scope)) {
-    found.set(scope, resourcesIn(scope).filter(({ cfnResourceType, node }) =>
-      WAYS_OUT.has(cfnResourceType) || node.scopes.some((parent) => parent instanceof ec2.VpcEndpoint)));
-  }
-  return found.get(scope)!;
+interface Caller {
+  /** Such as "The function calls". */
+  readonly subject: string;
+  /** By the names of their VPC endpoints. */
+  readonly services: string[];
+  /** An instance may have a public address, or a proxy. A function has neither. */
+  readonly isInstance: boolean;
 }
 
 /**
- * The stack's routes and endpoints, for `group.dependOn`: CloudFormation would otherwise create them beside the first instances and delete them
- * beside the last. They are looked up at synthesis, so later ones count. Those that are conditional or wait for a group themselves are left out.
- */
-export function networkDependencies(scope: IConstruct): IDependable {
-  const stack = Stack.of(scope);
-  const dependable = {};
-  Dependable.implement(dependable, {
-    get dependencyRoots() {
-      if (!awaitable.has(stack)) {
-        awaitable.set(stack, waysOutIn(stack).filter((resource) => resource.stack === stack && !resource.cfnOptions.condition && !chainToGroup(resource)));
-      }
-      return awaitable.get(stack)!;
-    },
-  });
-  return dependable;
-}
-
-/** The services that a function in this subnet cannot reach, as far as the app shows. */
-function unreachableFrom(subnet: ec2.ISubnet, vpc: ec2.IVpc, services: string[], waysOut: CfnResource[]): string[] {
-  if (!Resource.isOwnedResource(subnet) && vpc.privateSubnets.some(({ subnetId }) => subnetId === subnet.subnetId)) return [];
-  const same = (resource: CfnResource, a: unknown, b: unknown) => JSON.stringify(resource.stack.resolve(a)) === JSON.stringify(resource.stack.resolve(b));
-  const ofType = (type: string) => waysOut.filter(({ cfnResourceType }) => cfnResourceType === type)
-    .map((resource): [CfnResource, Rendered] => [resource, render(resource).Properties]);
-
-  // A function has no public address, so an internet gateway is no use to it.
-  const routed = Resource.isOwnedResource(subnet) && ofType(ROUTE).some(([route, { RouteTableId, DestinationCidrBlock, GatewayId }]) =>
-    same(route, RouteTableId, subnet.routeTable.routeTableId) && DestinationCidrBlock === '0.0.0.0/0' && !GatewayId);
-  if (routed) return [];
-
-  const endpoints = ofType(ENDPOINT).filter(([endpoint, { VpcId, VpcEndpointType, PrivateDnsEnabled, RouteTableIds = [] }]) =>
-    same(endpoint, VpcId, vpc.vpcId) && (VpcEndpointType === 'Interface'
-      ? PrivateDnsEnabled
-      : [RouteTableIds].flat().some((id) => same(endpoint, id, subnet.routeTable.routeTableId))));
-  const names = JSON.stringify(endpoints.map(([, { ServiceName }]) => ServiceName));
-  return services.filter((service) => !names.includes(`.${service}"`));
-}
-
-/**
- * Fails synthesis if the handler is in a VPC and has no way to a service that it calls. For an imported VPC that is a warning.
+ * Fails synthesis if the handler is in a VPC and has no way to a service that it calls.
  *
  * @param skip the construct's `skipNetworkCheck`
  */
@@ -73,17 +29,84 @@ export function checkNetwork({ scope, handler }: SignalHost, skip?: boolean): vo
   const { vpc, vpcSubnets } = handler.props;
   if (!vpc || skip) return;
   atSynth(scope, () => {
-    const services = [...handler.services].map((service) => ENDPOINT_NAMES[service] ?? service).sort();
+    const services = [...handler.services].map((service) => ENDPOINT_NAMES[service] ?? service);
     const { subnets, isPendingLookup } = vpc.selectSubnets(vpcSubnets);
-    for (const subnet of isPendingLookup ? [] : subnets) {
-      const unreachable = unreachableFrom(subnet, vpc, services, waysOutIn(Stage.of(scope) ?? scope.node.root));
-      if (unreachable.length === 0) continue;
-      const problem = `The function calls ${unreachable.join(', ')}, but its subnet ${subnet.node.path} has no NAT route and no VPC endpoint for ${unreachable.length > 1 ? 'them' : 'it'} in this app. `
-        + 'Choose vpcSubnets that have NAT, or add an endpoint with private DNS for each. If the network has another way to AWS, set skipNetworkCheck.';
-      if (Resource.isOwnedResource(subnet)) return [problem];
-      warn(scope, 'networkUnknown', problem);
-      break;
-    }
-    return [];
+    const caller = { subject: 'The function calls', services, isInstance: false };
+    return isPendingLookup ? [] : checkSubnets(scope, caller, vpc, subnets);
   });
+}
+
+/** The same for the group's instances, as far as the app shows their subnets. Call it at synthesis. */
+export function checkInstanceNetwork(scope: Construct, group: Group, services: string[]): string[] {
+  const ids = group.resource?.vpcZoneIdentifier;
+  if (services.length === 0 || !Array.isArray(ids)) return [];
+  const caller = { subject: `Each instance of ${group.path} calls`, services, isInstance: true };
+  const survey = StackSurvey.of(scope);
+  return survey.once('VPCs', () => survey.stage.filter(isVpc)).flatMap((vpc) => {
+    const subnets = [...vpc.publicSubnets, ...vpc.privateSubnets, ...vpc.isolatedSubnets];
+    return checkSubnets(scope, caller, vpc, subnets.filter(({ subnetId }) => ids.includes(subnetId)));
+  });
+}
+
+function isVpc(construct: IConstruct): construct is ec2.IVpc {
+  return 'isolatedSubnets' in construct && 'selectSubnets' in construct;
+}
+
+/** It is an error where the app shows the whole network, and a warning elsewhere. */
+function checkSubnets(scope: Construct, caller: Caller, vpc: ec2.IVpc, subnets: ec2.ISubnet[]): string[] {
+  const survey = StackSurvey.of(scope);
+  for (const subnet of subnets) {
+    const isOwned = Resource.isOwnedResource(subnet);
+    const routes = isOwned ? routesOf(survey, subnet) : [];
+    const hasWayOut = isOwned
+      ? routes.some((route) => isDefaultRoute(route) && (caller.isInstance || !route.GatewayId))
+      : [...vpc.privateSubnets, ...(caller.isInstance ? vpc.publicSubnets : [])]
+          .some(({ subnetId }) => subnetId === subnet.subnetId);
+    if (hasWayOut) continue;
+
+    const endpoints = endpointNames(survey, vpc, subnet);
+    const unreachable = caller.services.filter((service) => !endpoints.includes(`.${service}"`)).sort();
+    if (unreachable.length === 0) continue;
+    const problem = `${caller.subject} ${unreachable.join(', ')}, but its subnet ${subnet.node.path} has no NAT route and no VPC endpoint for ${unreachable.length > 1 ? 'them' : 'it'} in this app. `
+      + 'Choose vpcSubnets that have NAT, or add an endpoint for each. If the network has another way to AWS, set skipNetworkCheck.';
+    const mayHaveProxy = caller.isInstance && routes.length > 0;
+    if (isOwned && !mayHaveProxy) return [problem];
+    warn(scope, 'networkUnknown', problem);
+    break;
+  }
+  return [];
+}
+
+const isDefaultRoute = ({ DestinationCidrBlock }: Rendered) => DestinationCidrBlock === '0.0.0.0/0';
+
+/** The stage's resources of a type: each one's stack, and its properties. */
+function allOfType(survey: StackSurvey, type: string): Array<[Stack, Rendered]> {
+  return survey.once(`${type} in the stage`, () => survey.stage
+    .filter(CfnResource.isCfnResource)
+    .filter(({ cfnResourceType }) => cfnResourceType === type)
+    .map((resource) => [resource.stack, survey.render(resource).Properties]));
+}
+
+function routesOf(survey: StackSurvey, subnet: ec2.ISubnet): Rendered[] {
+  return survey.once(`routes of ${subnet.node.path}`, () => allOfType(survey, 'AWS::EC2::Route')
+    .filter(([stack, { RouteTableId }]) => refersTo(stack, RouteTableId, subnet, subnet.routeTable.routeTableId))
+    .map(([, route]) => route));
+}
+
+/** The service names, as JSON, of the endpoints that the subnet uses without being told to. */
+function endpointNames(survey: StackSurvey, vpc: ec2.IVpc, subnet: ec2.ISubnet): string {
+  const used = allOfType(survey, 'AWS::EC2::VPCEndpoint').filter(([stack, endpoint]) => {
+    const { VpcId, VpcEndpointType, PrivateDnsEnabled, RouteTableIds = [] } = endpoint;
+    if (!refersTo(stack, VpcId, vpc, vpc.vpcId)) return false;
+    if (VpcEndpointType === 'Interface') return PrivateDnsEnabled;
+    return [RouteTableIds].flat().some((id) => refersTo(stack, id, subnet, subnet.routeTable.routeTableId));
+  });
+  // The Systems Manager agent can take its commands from either.
+  return JSON.stringify(used.map(([, { ServiceName }]) => ServiceName)).replace('.ec2messages"', '.ssmmessages"');
+}
+
+/** Whether a value in `stack`'s template is the `id` of `owner`. Two stacks can use one logical id for two things. */
+function refersTo(stack: Stack, value: Rendered, owner: IConstruct, id: string): boolean {
+  const isOwnRef = value?.Ref !== undefined && Resource.isOwnedResource(owner);
+  return (!isOwnRef || stack === Stack.of(owner)) && isSame(stack, value, id);
 }

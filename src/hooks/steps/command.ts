@@ -1,9 +1,14 @@
 import { Token, Tokenization, type Duration } from 'aws-cdk-lib';
-import { LONGEST_COMMAND_SECONDS, POWERSHELL_DOCUMENT, SHELL_DOCUMENT, type CommandStepSettings } from '../../core/step-settings';
+import {
+  LONGEST_COMMAND_SECONDS,
+  POWERSHELL_DOCUMENT,
+  SHELL_DOCUMENT,
+  type CommandStepSettings,
+} from '../../core/step-settings';
 import { checkInteger, checkText, fail } from '../../private/errors';
 import type { StepHost } from '../../private/step-host';
 import { checkList } from './check-list';
-import { allowCommand, runsWindows } from './systems-manager';
+import { allowCommand } from './systems-manager';
 
 /** How to run a script on the instance. */
 export interface RunCommandOptions {
@@ -39,7 +44,13 @@ export interface RunDocumentOptions {
   readonly documentVersion?: string;
 }
 
-function bindCommand(host: StepHost, usedBy: string, name: string, document: string, options: RunDocumentOptions): CommandStepSettings {
+function bindCommand(
+  host: StepHost,
+  usedBy: string,
+  name: string,
+  document: string,
+  options: RunDocumentOptions,
+): CommandStepSettings {
   const { parameters = {}, documentVersion } = options;
   for (const [key, values] of Object.entries(parameters)) checkList(host.scope, `"${key}" of ${usedBy}`, values);
   allowCommand(host, usedBy, document);
@@ -47,7 +58,11 @@ function bindCommand(host: StepHost, usedBy: string, name: string, document: str
 }
 
 /** @internal */
-export function bindRunCommand(host: StepHost, commands: string[], { timeout, workingDirectory }: RunCommandOptions): CommandStepSettings {
+export function bindRunCommand(
+  host: StepHost,
+  commands: string[],
+  { timeout, workingDirectory }: RunCommandOptions,
+): CommandStepSettings {
   const seconds = timeout?.toSeconds({ integral: false });
   checkInteger(host.scope, 'the timeout of HookStep.runCommand, in seconds,', seconds, 5, LONGEST_COMMAND_SECONDS);
   if (workingDirectory !== undefined) checkText(host.scope, 'workingDirectory', workingDirectory, 4096);
@@ -56,7 +71,8 @@ export function bindRunCommand(host: StepHost, commands: string[], { timeout, wo
     ...(seconds !== undefined && { executionTimeout: [Tokenization.stringifyNumber(seconds)] }),
     ...(workingDirectory !== undefined && { workingDirectory: [workingDirectory] }),
   };
-  return bindCommand(host, 'HookStep.runCommand', 'runCommand', runsWindows(host) ? POWERSHELL_DOCUMENT : SHELL_DOCUMENT, { parameters });
+  const document = host.group.runsWindows ? POWERSHELL_DOCUMENT : SHELL_DOCUMENT;
+  return bindCommand(host, 'HookStep.runCommand', 'runCommand', document, { parameters });
 }
 
 /** @internal */

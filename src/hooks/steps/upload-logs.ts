@@ -1,12 +1,11 @@
 import { Token } from 'aws-cdk-lib';
-import * as iam from 'aws-cdk-lib/aws-iam';
 import type { IBucket } from 'aws-cdk-lib/aws-s3';
 import type { UploadLogsStepSettings } from '../../core/step-settings';
+import { resourcesIn } from '../../private/cfn';
 import { checkText, fail, warn } from '../../private/errors';
 import type { StepHost } from '../../private/step-host';
-import { subtreeDependencies } from '../awaitable';
 import { checkList } from './check-list';
-import { allowShellScript, instancePolicy } from './systems-manager';
+import { allowShellScript } from './systems-manager';
 
 /** Which files to keep, and where. */
 export interface UploadLogsProps {
@@ -33,9 +32,15 @@ function checkPath({ scope }: StepHost, path: string): void {
 }
 
 /** @internal */
-export function bindUploadLogs(host: StepHost, { bucket, paths, prefix: given }: UploadLogsProps): UploadLogsStepSettings {
+export function bindUploadLogs(
+  host: StepHost,
+  { bucket, paths, prefix: given }: UploadLogsProps,
+): UploadLogsStepSettings {
   if (typeof bucket?.bucketArn !== 'string') {
-    fail(host.scope, `bucket is ${bucket?.node?.path ?? JSON.stringify(bucket)}, but must be an S3 bucket. Pass the construct, or import it.`);
+    fail(
+      host.scope,
+      `bucket is ${bucket?.node?.path ?? JSON.stringify(bucket)}, but must be an S3 bucket. Pass the construct, or import it.`,
+    );
   }
   if (given) checkText(host.scope, 'prefix', given, 512);
   checkList(host.scope, `"paths" of ${USED_BY}`, paths);
@@ -47,17 +52,17 @@ export function bindUploadLogs(host: StepHost, { bucket, paths, prefix: given }:
   const prefix = folder === '' || Token.isUnresolved(folder) ? folder : `${folder}/`;
   // IAM has its own way to write the characters that it would take for wildcards and variables.
   const literal = Token.isUnresolved(prefix) ? `${prefix}*` : `${prefix.replace(/[*?$]/g, '${$&}')}i-*`;
-  const policy = instancePolicy(host, USED_BY);
-  policy.addStatements(new iam.PolicyStatement({ actions: ['s3:PutObject', 's3:AbortMultipartUpload'], resources: [bucket.arnForObjects(literal)] }));
+  const { instances, group } = host;
+  instances.allow(USED_BY, ['s3:PutObject', 's3:AbortMultipartUpload'], { resources: [bucket.arnForObjects(literal)] });
+  instances.call('s3');
   if (bucket.encryptionKey) {
     // An upload in parts has to decrypt its data key.
-    policy.addStatements(new iam.PolicyStatement({
-      actions: ['kms:GenerateDataKey', 'kms:Decrypt'],
+    instances.allow(USED_BY, ['kms:GenerateDataKey', 'kms:Decrypt'], {
       resources: [bucket.encryptionKey.keyArn],
       conditions: { StringLike: { 'kms:ViaService': 's3.*' } },
-    }));
+    });
   }
   // The last drains upload too, so the bucket keeps its policy, and is not emptied, until the group has gone.
-  host.group.dependOn(subtreeDependencies(host.scope, bucket));
+  group.order.waitIfPossible(() => resourcesIn(bucket));
   return { kind: 'uploadLogs', bucket: bucket.bucketName, region: bucket.env.region, prefix, paths };
 }
