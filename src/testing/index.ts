@@ -1,0 +1,2 @@
+export { PolicyTester } from './policy-tester';
+export * from './props';
