@@ -130,17 +130,22 @@ stamp() {
   new=$(mktemp "${1%/*}/XXXXXX") && touch -h -d "@$2" "$new" && mv -f "$new" "$1"
 }
 
-# Renews $lease while process $1 lives. A signal for the whole process group is meant for the job, which may take long to wind down.
-renew_for() {
+# Renews the lease in file $2 while process $1 lives.
+renew() {
+  process=$1 lease=$2
+  # A signal for the whole process group is meant for the job, which may take long to wind down.
   trap '' HUP INT QUIT TERM USR1 USR2 ALRM PIPE TSTP TTOU
   exec >/dev/null 2>&1 3>&- 4>&- 5>&- 6>&- 7>&- 8>&- 9>&-
-  # shellcheck disable=SC2034
+  # A shell exits when it cannot fork. Starting afresh in the same process takes no fork.
+  trap 'exec sh "$0" renew "$process" "$lease"' EXIT
   turn=0
-  while lives "$1"; do
-    # Without `command`, a fork that fails would end the shell. Without -c, a released lease would come back.
-    command eval 'sleep 1; [ $((turn += 1)) -lt 5 ] || { touch -c -h -d "@$(($(date +%s) + 90))" "$lease" && turn=0; }'
+  while lives "$process"; do
+    # With -c, a lease that was released by name does not come back.
+    [ $((turn % 5)) != 0 ] || touch -c -h -d "@$(($(date +%s) + 90))" "$lease"
+    turn=$((turn + 1))
+    sleep 1
   done
-  rm -f "$lease"
+  exec rm -f "$lease"
 }
 
 # Takes a lease named $1 for process $2. The first look at the gate only spares a closed instance the leases of refused jobs.
@@ -160,7 +165,7 @@ hold() {
     stamp "$lease" $((now + 90))
   fi || refuse 69 "cannot write to $dir/leases"
   admit
-  is_process "${lease##*#}" || renew_for "$process" &
+  is_process "${lease##*#}" || { renew "$process" "$lease" & }
 }
 
 # Takes or renews the lease named $1 for $2 seconds. A renewal passes a closed gate, provided that the lease never lapsed.
@@ -419,7 +424,7 @@ read_leases() {
   if [ $# -gt 0 ]; then
     # A job may take a lapsed name again at any moment. So move the files aside, and put back any that turns out to be live.
     mv -f "$@" ../ended/ 2>/dev/null
-    find ../ended -maxdepth 1 -name '*#*' \( -newer ../looked -exec mv -n {} ./ \; -o -delete \) 2>/dev/null
+    find ../ended -mindepth 1 -maxdepth 1 -newer ../looked -exec mv -n {} ./ \; -o -exec rm -f {} + 2>/dev/null
     true >../looked
   fi
   # No program may start in a folder that others can write to.
@@ -431,7 +436,7 @@ read_leases() {
 forget_lapsed() {
   forgot=$now
   touch -d "@$((now - 600))" "$dir/forget"
-  find "$kept/leases" -maxdepth 1 -type f ! -newer "$dir/forget" -delete
+  find "$kept/leases" -maxdepth 1 -type f ! -newer "$dir/forget" -exec rm -f {} +
 }
 
 # Once in each boot. The folder of leases is opened to other users only when the kept ones are back in it.
@@ -493,6 +498,8 @@ case ${1-} in
     # The command takes the place of this process, and so keeps its id, signals, terminal and exit status.
     exec "$@"
     ;;
+  # Only `renew` itself calls this, when it may not fork.
+  renew) renew "$2" "$3" ;;
 esac
 
 exec </dev/null

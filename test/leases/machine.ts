@@ -68,7 +68,7 @@ export interface Running {
 }
 
 export async function until(condition: () => unknown, what = String(condition)): Promise<void> {
-  for (const deadline = performance.now() + 120_000; !await condition(); await sleep(20)) {
+  for (const deadline = performance.now() + 90_000; !await condition(); await sleep(20)) {
     if (performance.now() > deadline) throw new Error(`Gave up waiting for ${what}`);
   }
 }

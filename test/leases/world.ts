@@ -1,8 +1,11 @@
 /** A table and an instance of its own for each test, so that tests can run side by side. */
-import { createLeaseTable, dynamoDb } from '../stand-in/dynamodb';
+import * as fs from 'node:fs';
+import { createLeaseTable, dynamoDb, loadDynalite } from '../stand-in/dynamodb';
 import { StandIn } from '../stand-in/server';
 import { Drain } from './drain';
 import { Machine, SHELLS, sts, stsState, TABLE, until, type MachineOptions } from './machine';
+
+loadDynalite();
 
 export class World {
   public static async start(options: MachineOptions = {}): Promise<World> {
@@ -25,6 +28,11 @@ export class World {
 
   /** The exit status of a job that does nothing. */
   public tryJob = async () => (await this.machine.run(['run', '--', 'true'])).status;
+
+  /** Those of `NOTED_COMMANDS` that have run. */
+  public commands = () => this.machine.read('commands').split('\n').slice(0, -1);
+
+  public letStopReturn = () => fs.writeFileSync(this.machine.path('may-stop'), '');
 
   public async stop(): Promise<void> {
     await this.machine.stop();

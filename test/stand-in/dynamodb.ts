@@ -11,6 +11,13 @@ const modules: Record<string, any> = {};
 /** Under jest, finding a module again costs more than the operation does. */
 const load = (name: string) => modules[name] ??= find(name);
 
+/** For concurrent tests: jest refuses to load a module at a moment when one test has ended and no other has begun. */
+export function loadDynalite(): void {
+  for (const file of ['createTable', 'describeTable', 'deleteTable', 'getItem', 'updateItem']) {
+    for (const part of ['db', 'validations', `validations/${file}`, `actions/${file}`]) load(`dynalite/${part}`);
+  }
+}
+
 export const KEY_PREFIX = `arn:aws:ec2:${REGION}:${ACCOUNT}:instance/`;
 
 export const dynamoDbState = () => ({
