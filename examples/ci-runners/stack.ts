@@ -1,23 +1,47 @@
+import * as fs from 'node:fs';
+import * as path from 'node:path';
 import { Duration, Stack, type StackProps } from 'aws-cdk-lib';
 import * as autoscaling from 'aws-cdk-lib/aws-autoscaling';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import * as s3 from 'aws-cdk-lib/aws-s3';
 import * as sns from 'aws-cdk-lib/aws-sns';
-import { CustomTerminationPolicy, HookStep, LaunchHook, Preference, Protection, Signal, WorkLeases } from 'cdk-scale-in';
+import {
+  CustomTerminationPolicy,
+  HookStep,
+  LaunchHook,
+  Preference,
+  Protection,
+  Signal,
+  WorkLeases,
+} from 'cdk-scale-in';
 import type { Construct } from 'constructs';
 
+/** A SecureString parameter that you make before you deploy. It holds your Buildkite agent token. */
+const TOKEN_PARAMETER = 'buildkite/agent-token';
+const CONFIG = '/etc/buildkite-agent/buildkite-agent.cfg';
+
+/** Shell lines that copy a file of `instance/` into a folder of the instance. */
+function copy(file: string, folder: string, mode = 644): string[] {
+  const text = fs.readFileSync(path.join(__dirname, 'instance', file), 'utf8');
+  return [`install -D -m ${mode} /dev/stdin ${folder}/${file} <<'END'`, text.trimEnd(), 'END'];
+}
+
 /**
- * CI runners that never lose a build to scale-in. The runner starts each job as `scale-in-lease run -- COMMAND`.
+ * Buildkite agents that never lose a build to scale-in.
  *
- * A runner enters service once Docker answers, and leaves after its last job, with its logs saved.
+ * An instance enters service once its agent runs. It leaves after its last build, with its system logs saved.
  */
 export class CiRunnersStack extends Stack {
   constructor(scope: Construct, id: string, props?: StackProps) {
     super(scope, id, props);
 
     const vpc = new ec2.Vpc(this, 'Vpc', { maxAzs: 2, natGateways: 1, flowLogs: { All: {} } });
-    const bucket = new s3.Bucket(this, 'Logs', { enforceSSL: true, serverAccessLogsPrefix: 'access/', lifecycleRules: [{ expiration: Duration.days(30) }] });
+    const bucket = new s3.Bucket(this, 'Logs', {
+      enforceSSL: true,
+      serverAccessLogsPrefix: 'access/',
+      lifecycleRules: [{ expiration: Duration.days(30) }],
+    });
     const autoScalingGroup = new autoscaling.AutoScalingGroup(this, 'Runners', {
       vpc,
       minCapacity: 1,
@@ -36,17 +60,44 @@ export class CiRunnersStack extends Stack {
     });
     autoScalingGroup.scaleOnCpuUtilization('Cpu', { targetUtilizationPercent: 50 });
 
-    const leases = new WorkLeases(this, 'Leases', { autoScalingGroup, installClient: true, timeout: Duration.hours(6) });
-    leases.drainHook.addStep(HookStep.uploadLogs({ bucket, prefix: 'runners', paths: ['/var/log/runner'] }));
-    new LaunchHook(this, 'Ready', { autoScalingGroup, steps: [HookStep.runCommand(['cloud-init status --wait', 'docker info'])] });
+    const leases = new WorkLeases(this, 'Leases', {
+      autoScalingGroup,
+      installClient: true,
+      stopCommand: 'systemctl stop buildkite-agent',
+      resumeCommand: 'systemctl start --no-block buildkite-agent',
+      timeout: Duration.hours(6),
+    });
+    leases.drainHook.addStep(HookStep.uploadLogs({ bucket, prefix: 'runners', paths: ['/var/log/journal'] }));
+    new LaunchHook(this, 'Ready', {
+      autoScalingGroup,
+      steps: [HookStep.runCommand(['until systemctl is-active --quiet buildkite-agent; do sleep 5; done'])],
+    });
     new CustomTerminationPolicy(this, 'Policy', {
       autoScalingGroup,
-      protect: [Protection.leased(leases), Protection.tagged('debugging')],
-      // Older runners have the warmer build caches.
-      prefer: [Preference.lowest(Signal.age())],
+      protect: [Protection.tagged('debugging')],
+      prefer: [Preference.lowest(Signal.leases(leases))],
     }).addAlarms();
+    leases.addAlarms();
 
-    // Install and start your runner here, after the lease client.
-    autoScalingGroup.addUserData('dnf install -y docker git', 'systemctl enable --now docker', 'mkdir -p /var/log/runner');
+    autoScalingGroup.addToRolePolicy(new iam.PolicyStatement({
+      actions: ['ssm:GetParameter'],
+      resources: [this.formatArn({ service: 'ssm', resource: 'parameter', resourceName: TOKEN_PARAMETER })],
+    }));
+    // These lines come after WorkLeases, so the lease agent is installed by then.
+    autoScalingGroup.addUserData(
+      'set -e',
+      ...copy('buildkite-agent.repo', '/etc/yum.repos.d'),
+      'dnf install -y buildkite-agent docker git',
+      'usermod -aG docker buildkite-agent',
+      ...copy('environment', '/etc/buildkite-agent/hooks', 755),
+      ...copy('leases.conf', '/etc/systemd/system/buildkite-agent.service.d'),
+      `token=$(aws ssm get-parameter --region ${this.region} --name /${TOKEN_PARAMETER} --with-decryption \\`,
+      '  --query Parameter.Value --output text)',
+      `sed -i '/^token=/d' ${CONFIG}`,
+      `printf 'token="%s"\\nspawn=2\\n' "$token" >>${CONFIG}`,
+      'systemctl daemon-reload',
+      'systemctl enable --now docker',
+      'systemctl enable --now --no-block buildkite-agent',
+    );
   }
 }

@@ -1,0 +1,4 @@
+import { App } from 'aws-cdk-lib';
+import { QueueWorkersStack } from './stack';
+
+new QueueWorkersStack(new App(), 'QueueWorkers');
