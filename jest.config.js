@@ -18,6 +18,8 @@ const shared = {
 
 module.exports = {
   testTimeout: 60_000,
+  // By default Jest leaves one core idle, which is half of a small machine.
+  maxWorkers: '100%',
   workerIdleMemoryLimit: '2GB',
   projects: [
     {

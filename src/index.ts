@@ -3,3 +3,4 @@ export * from './leases';
 export * from './monitoring';
 export * from './policy';
 export * from './signals';
+export * from './testing';

@@ -1,3 +1,6 @@
+import json
+import re
+
 from aws_cdk import App
 from aws_cdk.assertions import Template
 from cdk_nag import AwsSolutionsChecks
@@ -7,14 +10,8 @@ from workers_stack import WorkersStack
 
 
 def without_bundle_hashes(stack):
-    template = Template.from_stack(stack).to_json()
-    for resource in template["Resources"].values():
-        properties = resource.get("Properties", {})
-        if resource["Type"] == "AWS::Lambda::Function" and "S3Key" in properties["Code"]:
-            properties["Code"]["S3Key"] = "MASKED"
-        if resource["Type"] == "AWS::Lambda::Version":
-            properties["Description"] = "MASKED"
-    return template
+    text = json.dumps(Template.from_stack(stack).to_json())
+    return json.loads(re.sub(r"[0-9a-f]{64}\.zip", "MASKED", text))
 
 
 def test_the_stack_matches_its_snapshot(snapshot):

@@ -14,6 +14,8 @@ class WorkersStack(Stack):
         super().__init__(scope, construct_id, **kwargs)
 
         vpc = ec2.Vpc(self, "Vpc", max_azs=2, nat_gateways=1, flow_logs={"All": ec2.FlowLogOptions()})
+        disk = ec2.BlockDeviceVolume.ebs(30, encrypted=True)
+        topic = sns.Topic(self, "ScalingEvents", enforce_ssl=True)
         group = autoscaling.AutoScalingGroup(
             self,
             "Workers",
@@ -27,19 +29,21 @@ class WorkersStack(Stack):
                 machine_image=ec2.MachineImage.latest_amazon_linux2023(),
                 role=iam.Role(self, "WorkerRole", assumed_by=iam.ServicePrincipal("ec2.amazonaws.com")),
                 security_group=ec2.SecurityGroup(self, "WorkerAccess", vpc=vpc),
-                block_devices=[ec2.BlockDevice(device_name="/dev/xvda", volume=ec2.BlockDeviceVolume.ebs(30, encrypted=True))],
+                block_devices=[ec2.BlockDevice(device_name="/dev/xvda", volume=disk)],
                 user_data=ec2.UserData.for_linux(),
                 require_imdsv2=True,
             ),
-            notifications=[autoscaling.NotificationConfiguration(topic=sns.Topic(self, "ScalingEvents", enforce_ssl=True))],
+            notifications=[autoscaling.NotificationConfiguration(topic=topic)],
         )
 
         leases = WorkLeases(self, "Leases", auto_scaling_group=group, install_client=True, timeout=Duration.hours(2))
-        LaunchHook(self, "Ready", auto_scaling_group=group, steps=[HookStep.run_command(["cloud-init status --wait"])])
+        # Status 2 means that cloud-init ended with warnings only.
+        booted = HookStep.run_command(["cloud-init status --wait || [ $? = 2 ]"])
+        LaunchHook(self, "Ready", auto_scaling_group=group, steps=[booted])
         CustomTerminationPolicy(
             self,
             "Policy",
             auto_scaling_group=group,
-            protect=[Protection.leased(leases), Protection.younger_than(Duration.minutes(10))],
-            prefer=[Preference.lowest(Signal.cpu_utilization())],
+            protect=[Protection.younger_than(Duration.minutes(10))],
+            prefer=[Preference.lowest(Signal.leases(leases))],
         ).add_alarms()

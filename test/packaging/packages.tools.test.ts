@@ -66,14 +66,14 @@ function expectOnlyWhatUsersNeed(folder: string): void {
   expect(files).toEqual(
     expect.arrayContaining([
       ...bundles,
-      'client/scale-in-lease.sh',
+      'client/installer.txt',
       'lib/index.js',
       'lib/index.d.ts',
       '.jsii',
       'LICENSE',
     ]),
   );
-  const allowed = /^(\.jsii|LICENSE|package\.json|[A-Z]+\.md|docs\/[\w-]+\.(md|svg)|lib\/.+\.(js|d\.ts)|assets\/([\w-]+\/[\w.-]+\.js|THIRD-PARTY-LICENSES\.txt)|client\/scale-in-lease\.sh)$/;
+  const allowed = /^(\.jsii|LICENSE|package\.json|[A-Z]+\.md|docs\/[\w-]+\.(md|svg)|lib\/.+\.(js|d\.ts)|assets\/([\w-]+\/[\w.-]+\.js|THIRD-PARTY-LICENSES\.txt)|client\/installer\.txt)$/;
   expect(files.filter((file) => !allowed.test(file))).toEqual([]);
   const licences = fs.readFileSync(path.join(folder, 'assets', 'THIRD-PARTY-LICENSES.txt'), 'utf8');
   for (const part of [/^@smithy\/core /m, /^commander /m, /Apache License/, /Permission is hereby granted/])
@@ -91,7 +91,7 @@ async function expectWorkingAssembly(app: string): Promise<void> {
     deployment.properties(deployment.id('AWS::AutoScaling::AutoScalingGroup')).LifecycleHookSpecificationList,
   ).toHaveLength(2);
   expect(JSON.stringify(deployment.properties(deployment.id('AWS::EC2::LaunchTemplate')))).toContain(
-    '/usr/local/bin/scale-in-lease',
+    '/etc/scale-in-lease',
   );
 
   const { account, env } = aws();
@@ -198,5 +198,11 @@ describe('installed from the wheel', () => {
       fs.cpSync(path.join(app, '__snapshots__'), path.join(example, '__snapshots__'), { recursive: true });
     }
     expect((await run(app, [python, '-m', 'pytest'])).stdout).toContain('1 snapshot passed');
+  });
+
+  test('the pytest example of the docs passes', async () => {
+    const page = fs.readFileSync(path.join(ROOT, 'docs', 'testing-your-app.md'), 'utf8');
+    fs.writeFileSync(path.join(app, 'test_rules.py'), /```python\n([^]+?)```/.exec(page)![1]);
+    expect((await run(app, [python, '-m', 'pytest', 'test_rules.py'])).stdout).toContain('1 passed');
   });
 });

@@ -61,7 +61,7 @@ test('every TypeScript snippet in the docs compiles, and a wrong one does not', 
 
 test.each([
   ['test/examples/without-bundle-hashes.ts', /export function [^]+/],
-  ['examples/python/test_workers_stack.py', /def without_bundle_hashes[^]+?return template\n/],
+  ['examples/python/test_workers_stack.py', /def without_bundle_hashes[^]+?text\)\)\n/],
 ])('the docs show the masking that %s uses', (file, masking) => {
   expect(read('docs/testing-your-app.md')).toContain(masking.exec(read(file))![0]);
 });
