@@ -6,9 +6,14 @@ import { medians, type Row } from './measure';
 const GROUPS = 50;
 
 export async function run(): Promise<Row[]> {
-  const synth = (...args: string[]): { ms: number; counts: Record<string, number> } => JSON.parse(
-    execFileSync(process.execPath, ['--import', 'tsx', path.join(__dirname, 'synth-app.ts'), String(GROUPS), ...args], { encoding: 'utf8' }),
-  );
+  const synth = (...args: string[]): { ms: number; counts: Record<string, number> } =>
+    JSON.parse(
+      execFileSync(
+        process.execPath,
+        ['--import', 'tsx', path.join(__dirname, 'synth-app.ts'), String(GROUPS), ...args],
+        { encoding: 'utf8' },
+      ),
+    );
   const total = (counts: Record<string, number>) => Object.values(counts).reduce((sum, count) => sum + count, 0);
   const { counts } = synth();
   let plainCounts = {};

@@ -7,14 +7,21 @@ import * as sns from 'aws-cdk-lib/aws-sns';
 import { CustomTerminationPolicy, Preference, Protection, Signal } from 'cdk-scale-in';
 import type { Construct } from 'constructs';
 
-/** Spot and On-Demand workers. Scale-in spares tagged and new instances, takes the idlest, and raises an alarm if it stalls. */
+/**
+ * Spot and On-Demand workers.
+ * Scale-in spares tagged and new instances, takes the idlest, and raises an alarm if it stalls.
+ */
 export class BasicStack extends Stack {
   constructor(scope: Construct, id: string, props?: StackProps) {
     super(scope, id, props);
 
     const onCall = new sns.Topic(this, 'OnCall', { enforceSSL: true });
     // enforceSSL replaces the topic's default policy, which is what lets alarms publish.
-    onCall.grantPublish(new iam.ServicePrincipal('cloudwatch.amazonaws.com', { conditions: { StringEquals: { 'aws:SourceAccount': this.account } } }));
+    onCall.grantPublish(
+      new iam.ServicePrincipal('cloudwatch.amazonaws.com', {
+        conditions: { StringEquals: { 'aws:SourceAccount': this.account } },
+      }),
+    );
 
     const vpc = new ec2.Vpc(this, 'Vpc', { maxAzs: 2, natGateways: 1, flowLogs: { All: {} } });
     const autoScalingGroup = new autoscaling.AutoScalingGroup(this, 'Workers', {
@@ -28,8 +35,13 @@ export class BasicStack extends Stack {
           blockDevices: [{ deviceName: '/dev/xvda', volume: ec2.BlockDeviceVolume.ebs(30, { encrypted: true }) }],
           requireImdsv2: true,
         }),
-        launchTemplateOverrides: ['m7g.large', 'm6g.large'].map((type) => ({ instanceType: new ec2.InstanceType(type) })),
-        instancesDistribution: { onDemandPercentageAboveBaseCapacity: 50, spotAllocationStrategy: autoscaling.SpotAllocationStrategy.PRICE_CAPACITY_OPTIMIZED },
+        launchTemplateOverrides: ['m7g.large', 'm6g.large'].map((type) => ({
+          instanceType: new ec2.InstanceType(type),
+        })),
+        instancesDistribution: {
+          onDemandPercentageAboveBaseCapacity: 50,
+          spotAllocationStrategy: autoscaling.SpotAllocationStrategy.PRICE_CAPACITY_OPTIMIZED,
+        },
       },
       notifications: [{ topic: new sns.Topic(this, 'ScalingEvents', { enforceSSL: true }) }],
     });

@@ -7,7 +7,9 @@ import * as sns from 'aws-cdk-lib/aws-sns';
 import { CustomTerminationPolicy, DrainHook, HookStep, Preference, Signal } from 'cdk-scale-in';
 import type { Construct } from 'constructs';
 
-/** ECS hosts. Scale-in takes those with the fewest tasks, two at a time, and each waits until its tasks have stopped. */
+/**
+ * ECS hosts. Scale-in takes those with the fewest tasks, two at a time, and each waits until its tasks have stopped.
+ */
 export class EcsClusterStack extends Stack {
   constructor(scope: Construct, id: string, props?: StackProps) {
     super(scope, id, props);

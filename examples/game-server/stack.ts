@@ -3,11 +3,22 @@ import * as autoscaling from 'aws-cdk-lib/aws-autoscaling';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import * as sns from 'aws-cdk-lib/aws-sns';
-import { CustomTerminationPolicy, DrainHook, HookStep, LaunchHook, Preference, Protection, Signal, TerminationCause, Weekday } from 'cdk-scale-in';
+import {
+  CustomTerminationPolicy,
+  DrainHook,
+  HookStep,
+  LaunchHook,
+  Preference,
+  Protection,
+  Signal,
+  TerminationCause,
+  Weekday,
+} from 'cdk-scale-in';
 import type { Construct } from 'constructs';
 
 /**
- * Game servers that answer `GET :8080/status` with `{ "players": 12 }`. Scale-in takes only empty ones, and none on weekend evenings.
+ * Game servers that answer `GET :8080/status` with `{ "players": 12 }`.
+ * Scale-in takes only empty ones, and none on weekend evenings.
  *
  * An instance refresh takes the emptiest first. Each closes its lobby, and stays until its last player has left.
  */
@@ -39,11 +50,19 @@ export class GameServerStack extends Stack {
 
     // A server that is not running has no players.
     const players = Signal.http({ port: 8080, path: '/status', jsonField: 'players', ifMissing: 0 });
-    const peak = { timeZone: 'America/New_York', days: [Weekday.FRIDAY, Weekday.SATURDAY], start: '18:00', end: '02:00' };
+    const peak = {
+      timeZone: 'America/New_York',
+      days: [Weekday.FRIDAY, Weekday.SATURDAY],
+      start: '18:00',
+      end: '02:00',
+    };
     new CustomTerminationPolicy(this, 'Policy', {
       autoScalingGroup,
       vpc,
-      protect: [Protection.above(players, 0, { causes: [TerminationCause.SCALE_IN] }), Protection.during(peak, { causes: [TerminationCause.SCALE_IN] })],
+      protect: [
+        Protection.above(players, 0, { causes: [TerminationCause.SCALE_IN] }),
+        Protection.during(peak, { causes: [TerminationCause.SCALE_IN] }),
+      ],
       prefer: [Preference.lowest(players)],
     });
     new LaunchHook(this, 'Ready', { autoScalingGroup, steps: [HookStep.awaitHttp({ port: 8080, path: '/status' })] });

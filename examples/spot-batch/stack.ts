@@ -9,9 +9,11 @@ import type { Construct } from 'constructs';
 const VCPUS = { 'c7g.2xlarge': 8, 'c6g.2xlarge': 8, 'c7g.4xlarge': 16, 'c6g.4xlarge': 16, 'c7g.8xlarge': 32 };
 
 /**
- * Spot batch workers, with capacity counted in vCPUs. Each publishes the seconds of work that it has not yet checkpointed.
+ * Spot batch workers, with capacity counted in vCPUs.
+ * Each publishes the seconds of work that it has not yet checkpointed.
  *
- * Scale-in takes those with the least to lose. Scale-in, Capacity Rebalancing and a Spot warning all make a worker checkpoint first.
+ * Scale-in takes those with the least to lose.
+ * Scale-in, Capacity Rebalancing and a Spot warning all make a worker checkpoint first.
  */
 export class SpotBatchStack extends Stack {
   constructor(scope: Construct, id: string, props?: StackProps) {
@@ -32,15 +34,26 @@ export class SpotBatchStack extends Stack {
           blockDevices: [{ deviceName: '/dev/xvda', volume: ec2.BlockDeviceVolume.ebs(30, { encrypted: true }) }],
           requireImdsv2: true,
         }),
-        launchTemplateOverrides: Object.entries(VCPUS).map(([type, vcpus]) => ({ instanceType: new ec2.InstanceType(type), weightedCapacity: vcpus })),
-        instancesDistribution: { onDemandPercentageAboveBaseCapacity: 0, spotAllocationStrategy: autoscaling.SpotAllocationStrategy.PRICE_CAPACITY_OPTIMIZED },
+        launchTemplateOverrides: Object.entries(VCPUS).map(([type, vcpus]) => ({
+          instanceType: new ec2.InstanceType(type),
+          weightedCapacity: vcpus,
+        })),
+        instancesDistribution: {
+          onDemandPercentageAboveBaseCapacity: 0,
+          spotAllocationStrategy: autoscaling.SpotAllocationStrategy.PRICE_CAPACITY_OPTIMIZED,
+        },
       },
       notifications: [{ topic: new sns.Topic(this, 'ScalingEvents', { enforceSSL: true }) }],
     });
     Validations.of(autoScalingGroup).acknowledge({ id: 'AwsSolutions-EC26', reason: 'The volume is encrypted, but cdk-nag does not read a mixed policy.' });
     autoScalingGroup.scaleOnCpuUtilization('Cpu', { targetUtilizationPercent: 80 });
 
-    const unsavedWork = Signal.metric({ metricNamespace: 'Batch', metricName: 'UnsavedSeconds', statistic: 'Maximum', period: Duration.minutes(1) });
+    const unsavedWork = Signal.metric({
+      metricNamespace: 'Batch',
+      metricName: 'UnsavedSeconds',
+      statistic: 'Maximum',
+      period: Duration.minutes(1),
+    });
     new CustomTerminationPolicy(this, 'Policy', {
       autoScalingGroup,
       prefer: [Preference.lowest(unsavedWork), Preference.lowest(Signal.cpuUtilization())],

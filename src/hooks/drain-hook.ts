@@ -8,13 +8,22 @@ import type { DrainHookProps } from './hook-props';
 import { sharedByHooks } from './shared-by-hooks';
 
 /**
- * Keeps each departing instance running until its steps are done. A failed step is recorded, and the later steps still run.
+ * Keeps each departing instance running until its steps are done.
  *
+ * A failed step is recorded, and the later steps still run.
  * A group takes one, because hooks run side by side and only steps have an order.
  */
 export class DrainHook extends HookBase {
+  /**
+   * Adds the hook to the group.
+   *
+   * @param scope the construct's parent, in the group's stack
+   * @param id the construct's id in `scope`. Changing it replaces the hook, which releases its open drains.
+   * @param props the group and the steps
+   */
   constructor(scope: Construct, id: string, props: DrainHookProps) {
-    super(scope, id, props, LifecycleTransition.INSTANCE_TERMINATING, props.timeout ?? Duration.hours(1), props.onFailure ?? DefaultResult.CONTINUE);
+    const { timeout = Duration.hours(1), onFailure = DefaultResult.CONTINUE } = props;
+    super(scope, id, props, LifecycleTransition.INSTANCE_TERMINATING, timeout, onFailure);
 
     const shared = sharedByHooks(this, this._group);
     if (shared.drainHook) {

@@ -47,6 +47,16 @@ export abstract class HookBase extends Construct implements iam.IGrantable, ec2.
   private readonly transition: Transition;
   private isCompleteGranted = false;
 
+  /**
+   * Use `LaunchHook` or `DrainHook`.
+   *
+   * @param scope the construct's parent, in the group's stack
+   * @param id the construct's id in `scope`
+   * @param props the group and the steps
+   * @param transition whether the hook holds instances that launch or that terminate
+   * @param timeout how long all the steps may take
+   * @param onFailure the result when a step fails or time runs out
+   */
   protected constructor(
     scope: Construct,
     id: string,
@@ -246,7 +256,7 @@ export abstract class HookBase extends Construct implements iam.IGrantable, ec2.
     const runner = this._runner = new HookRunner(this, 'Runner', { group, hookName, transition, ...placement });
     const handler = runner.advance;
     checkNetwork({ scope: this, group, handler }, skipNetworkCheck);
-    group.dependOn(runner);
+    group.order.waitForTriggered(runner);
     group.order.checkNoCycle(handler.fn.node.defaultChild as CfnResource, () => handler.mayReferToUsersResources);
     return runner;
   }

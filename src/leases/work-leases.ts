@@ -46,6 +46,13 @@ export class WorkLeases extends Construct {
   private readonly keyPrefix: string;
   private isInstalled = false;
 
+  /**
+   * Adds the lease table and the group's drain hook.
+   *
+   * @param scope the construct's parent, in the group's stack
+   * @param id the construct's id in `scope`. A deployment that changes it, and not the group's, is refused.
+   * @param props the group, and how to stop its worker
+   */
   constructor(scope: Construct, id: string, private readonly props: WorkLeasesProps) {
     super(scope, id);
     const { installClient, stopCommand, resumeCommand, stopSteps, timeout = Duration.hours(48), ...hookProps } = props;

@@ -22,21 +22,30 @@ export interface Section {
 const WIDTH = 24;
 
 /** @internal */
-export function createDashboard(scope: Construct, group: Group, { graphs, logGroup, queries }: Section, options: DashboardOptions): cloudwatch.Dashboard {
+export function createDashboard(
+  scope: Construct,
+  group: Group,
+  { graphs, logGroup, queries }: Section,
+  options: DashboardOptions,
+): cloudwatch.Dashboard {
   const parent = once(scope, 'Dashboard', 'addDashboard');
   const dashboard = options.dashboard ?? new cloudwatch.Dashboard(parent, 'Default');
   group.shareCondition(parent);
+  const markdown = `## ${scope.node.path.replace(/[^\w\s/]|_/g, '\\$&')}`;
+  dashboard.addWidgets(new cloudwatch.TextWidget({ markdown, width: WIDTH, height: 1 }));
   const width = Math.floor(WIDTH / Object.keys(graphs).length);
-  dashboard.addWidgets(new cloudwatch.TextWidget({ markdown: `## ${scope.node.path.replace(/[^\w\s/]|_/g, '\\$&')}`, width: WIDTH, height: 1 }));
-  dashboard.addWidgets(...Object.entries(graphs).map(([title, left]) => new cloudwatch.GraphWidget({ title, left, width, leftYAxis: { min: 0 } })));
+  dashboard.addWidgets(...Object.entries(graphs)
+    .map(([title, left]) => new cloudwatch.GraphWidget({ title, left, width, leftYAxis: { min: 0 } })));
   if (!logGroup) return dashboard;
 
   const logGroupNames = [logGroup.logGroupName];
   const [[title, queryLines]] = Object.entries(queries);
   dashboard.addWidgets(new cloudwatch.LogQueryWidget({ title, logGroupNames, queryLines, width: WIDTH }));
-  const folder = `cdk-scale-in/${Stack.of(scope).stackName}/${scope.node.id.slice(0, 60)}-${scope.node.addr.slice(2, 8)}`;
+  const { id, addr } = scope.node;
+  const folder = `cdk-scale-in/${Stack.of(scope).stackName}/${id.slice(0, 60)}-${addr.slice(2, 8)}`;
   for (const [name, lines] of Object.entries(queries)) {
-    new logs.CfnQueryDefinition(parent, name, { name: `${folder}/${name}`, logGroupNames, queryString: lines.join('\n| ') });
+    const queryString = lines.join('\n| ');
+    new logs.CfnQueryDefinition(parent, name, { name: `${folder}/${name}`, logGroupNames, queryString });
   }
   return dashboard;
 }

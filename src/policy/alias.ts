@@ -20,9 +20,10 @@ export function aliasOf(scope: Construct, props: lambda.AliasProps): lambda.Alia
   }
   if (shared) return shared.alias;
 
-  // A version cannot be exported from another stack: its export would be renamed, while in use, with each change of code.
-  const isLocal = Stack.of(version) === Stack.of(scope);
-  const alias = new lambda.Alias(isLocal ? scope : version.lambda, isLocal ? 'Alias' : `ScaleInAlias${aliases.size || ''}`, props);
+  // A version cannot be exported from another stack: each change of code would rename an export that is in use.
+  const alias = Stack.of(version) === Stack.of(scope)
+    ? new lambda.Alias(scope, 'Alias', props)
+    : new lambda.Alias(version.lambda, `ScaleInAlias${aliases.size || ''}`, props);
   aliases.set(aliasName, { alias, props });
   return alias;
 }

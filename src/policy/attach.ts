@@ -5,7 +5,8 @@ import { referencedResource, type Rendered } from '../private/cfn';
 import { atSynth, fail, warn } from '../private/errors';
 import type { Group } from '../private/group';
 
-const PREDEFINED: string[] = Object.values(TerminationPolicy).filter((policy) => policy !== TerminationPolicy.CUSTOM_LAMBDA_FUNCTION);
+const PREDEFINED: string[] = Object.values(TerminationPolicy)
+  .filter((policy) => policy !== TerminationPolicy.CUSTOM_LAMBDA_FUNCTION);
 
 const show = (value: Rendered) => (typeof value === 'string' ? value : JSON.stringify(value));
 
@@ -23,15 +24,20 @@ function problemWith(policies: Rendered[]): string | undefined {
   return undefined;
 }
 
-function fallbacksOf(scope: Construct, group: Group, resource: CfnAutoScalingGroup, given: string[] | undefined): string[] {
+function fallbacksOf(scope: Construct, group: Group, given: string[] | undefined): string[] {
+  const resource = group.resource!;
   const listed = listedPolicies(resource);
-  const other = listed?.find((entry) => referencedResource(entry) || /:lambda:|Fn::ImportValue|Fn::GetAtt/.test(show(resource.stack.resolve(entry))));
+  const isFunction = (entry: string) =>
+    referencedResource(entry) || /:lambda:|Fn::ImportValue|Fn::GetAtt/.test(show(resource.stack.resolve(entry)));
+  const other = listed?.find(isFunction);
   if (other) {
     const name = referencedResource(other)?.node.path ?? show(resource.stack.resolve(other));
     fail(scope, `the group ${group.path} already has a function as a termination policy (${name}), and can have only one. Remove one, or put all rules in one policy.`);
   }
   const fallbacks = given ?? listed;
-  if (!fallbacks) fail(scope, `the termination policies of ${group.path} are known only at deploy time. Give fallbackPolicies, which replaces them.`);
+  if (!fallbacks) {
+    fail(scope, `the termination policies of ${group.path} are known only at deploy time. Give fallbackPolicies, which replaces them.`);
+  }
   const problem = problemWith(resource.stack.resolve(fallbacks));
   if (problem) fail(scope, `${given ? 'fallbackPolicies' : `the termination policies of ${group.path}`}: ${problem}`);
   return [...new Set(fallbacks)];
@@ -41,7 +47,8 @@ function warnOfBypasses(scope: Construct, group: Group, { Properties, UpdatePoli
   if (String(Properties.NewInstancesProtectedFromScaleIn) === 'true') {
     warn(scope, 'allProtected', `${group.path} protects every new instance from scale-in, so the policy will be offered nothing. Turn off newInstancesProtectedFromScaleIn, or an ECS capacity provider's enableManagedTerminationProtection.`);
   }
-  if (UpdatePolicy?.AutoScalingRollingUpdate && String(UpdatePolicy.AutoScalingReplacingUpdate?.WillReplace) !== 'true') {
+  const replacesGroup = String(UpdatePolicy?.AutoScalingReplacingUpdate?.WillReplace) === 'true';
+  if (UpdatePolicy?.AutoScalingRollingUpdate && !replacesGroup) {
     warn(scope, 'rollingUpdate', `${group.path} has a rolling update, which terminates instances without asking the policy. Use an instance refresh, or add a DrainHook to wait for work.`);
   }
 }
@@ -51,9 +58,9 @@ function warnOfBypasses(scope: Construct, group: Group, { Properties, UpdatePoli
  *
  * @internal
  */
-export function attach(scope: Construct, group: Group, policyArn: string, fallbackPolicies: string[] | undefined): void {
+export function attach(scope: Construct, group: Group, policyArn: string, fallbackPolicies?: string[]): void {
   const resource = group.resource!;
-  resource.terminationPolicies = [policyArn, ...fallbacksOf(scope, group, resource, fallbackPolicies)];
+  resource.terminationPolicies = [policyArn, ...fallbacksOf(scope, group, fallbackPolicies)];
 
   atSynth(scope, () => {
     const rendered = group.rendered();

@@ -1,9 +1,9 @@
-import { Aws, Duration, Lazy, Stack, Token } from 'aws-cdk-lib';
+import { Aws, Duration, Stack, Token } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
 import { CALLER_TIMEOUT_MS } from '../core/names';
 import type { PolicySettings } from '../core/policy-settings';
 import { BundledFunction, EVERYTHING } from '../private/bundled-function';
-import { render } from '../private/cfn';
+import { fromRendered, render } from '../private/cfn';
 import { checkInteger, fail, warn } from '../private/errors';
 import type { Group } from '../private/group';
 import { checkNetwork } from '../private/network';
@@ -87,10 +87,11 @@ function allowGroupReads({ host }: RuleHost, settings: PolicySettings): void {
 export function bundledHandler(scope: Construct, group: Group, props: CustomTerminationPolicyProps) {
   checkProps(scope, props);
   const { logGroup, vpc, vpcSubnets, securityGroups, reservedConcurrentExecutions } = props;
+  const defaultMemory = fromRendered(SMALL_MEMORY_SIZE, () => defaultMemorySize(group, settings));
   const handler = new BundledFunction(scope, 'Handler', {
     entry: 'policy',
     description: 'Chooses the instances that an Auto Scaling group terminates',
-    memorySize: props.memorySize ?? Lazy.uncachedNumber({ produce: () => defaultMemorySize(group, settings) }),
+    memorySize: props.memorySize ?? Token.asNumber(defaultMemory),
     timeout: props.timeout ?? Duration.seconds(3),
     logGroup,
     vpc,
@@ -103,7 +104,7 @@ export function bundledHandler(scope: Construct, group: Group, props: CustomTerm
   const settings: PolicySettings = bindRules(rules, props);
   allowGroupReads(rules, settings);
   checkNetwork(rules.host, props.skipNetworkCheck);
-  const weights = Lazy.any({ produce: () => (group.resource ? weightsIn(group.rendered()) : 'live') });
+  const weights = fromRendered('live', () => (group.resource ? weightsIn(group.rendered()) : 'live'));
   handler.configure({ ...settings, weights });
   return { handler, settings, version: publish(scope, handler.fn, settings) };
 }

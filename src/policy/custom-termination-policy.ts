@@ -51,6 +51,13 @@ export class CustomTerminationPolicy extends Construct implements iam.IGrantable
   private readonly bundled?: BundledFunction;
   private readonly ownHandler?: lambda.IFunction;
 
+  /**
+   * Builds the function and, unless `attach` is false, puts it first in the group's termination policies.
+   *
+   * @param scope the construct's parent, in the group's stack
+   * @param id the construct's id in `scope`. Changing it replaces the function and its logs.
+   * @param props the group and the rules
+   */
   constructor(scope: Construct, id: string, props: CustomTerminationPolicyProps) {
     super(scope, id);
     const group = new Group(this, props.autoScalingGroup);

@@ -1,7 +1,7 @@
-import { Lazy, Stack, Token } from 'aws-cdk-lib';
+import { Stack, Token } from 'aws-cdk-lib';
 import { CfnPermission } from 'aws-cdk-lib/aws-lambda';
 import type { Construct } from 'constructs';
-import { render, type Rendered } from '../private/cfn';
+import { fromRendered, render, type Rendered } from '../private/cfn';
 import { atSynth, fail } from '../private/errors';
 import type { Group } from '../private/group';
 import { defaultServiceLinkedRoleArn, ensureServiceLinkedRole } from '../private/provider';
@@ -53,17 +53,13 @@ export function invokePermission(
   const isLocal = group.resource?.stack === stack;
   const named = given ?? group.resource?.serviceLinkedRoleArn;
   const defaultRole = defaultServiceLinkedRoleArn(scope);
-  const groupsRole = () =>
-    Token.asString(
-      Lazy.uncachedAny({
-        // Only a fresh rendering may be copied, and most groups name no role.
-        produce: () => orElse(roleIn(group.rendered()) && roleIn(render(group.resource!)), defaultRole),
-      }),
-    );
+  // Most groups name no role, and only a fresh rendering may be copied.
+  const groupsRole = Token.asString(fromRendered(defaultRole, () =>
+    orElse(roleIn(group.rendered()) && roleIn(render(group.resource!)), defaultRole)));
   const permission = new CfnPermission(scope, 'Permission', {
     action: 'lambda:InvokeFunction',
     functionName: policyArn,
-    principal: given ?? (isLocal ? groupsRole() : (named ?? defaultRole)),
+    principal: given ?? (isLocal ? groupsRole : (named ?? defaultRole)),
   });
 
   const mayUseDefault = /AWSServiceRoleForAutoScaling"/.test(JSON.stringify(orElse(stack.resolve(named), defaultRole)));

@@ -7,7 +7,16 @@ import type { CustomTerminationPolicyProps } from './props';
 
 type Prop = keyof CustomTerminationPolicyProps;
 const RULES: Prop[] = ['protect', 'avoid', 'prefer', 'zoneBalance', 'maxTerminating', 'dryRun'];
-const FUNCTION_SETTINGS: Prop[] = ['memorySize', 'timeout', 'logGroup', 'vpc', 'vpcSubnets', 'securityGroups', 'skipNetworkCheck', 'reservedConcurrentExecutions'];
+const FUNCTION_SETTINGS: Prop[] = [
+  'memorySize',
+  'timeout',
+  'logGroup',
+  'vpc',
+  'vpcSubnets',
+  'securityGroups',
+  'skipNetworkCheck',
+  'reservedConcurrentExecutions',
+];
 const ALIAS_ONLY: Prop[] = ['aliasName', 'provisionedConcurrentExecutions'];
 
 function refuse(scope: Construct, props: CustomTerminationPolicyProps, names: Prop[], why: string): void {
@@ -18,7 +27,9 @@ function refuse(scope: Construct, props: CustomTerminationPolicyProps, names: Pr
 function checkEnvironment(scope: Construct, handler: lambda.IFunction): void {
   const [, , , arnRegion, arnAccount] = handler.functionArn.split(':');
   const stack = Stack.of(scope);
-  for (const [name, its, ours] of [['region', arnRegion ?? handler.env.region, stack.region], ['account', arnAccount ?? handler.env.account, stack.account]]) {
+  const env = { region: arnRegion ?? handler.env.region, account: arnAccount ?? handler.env.account };
+  for (const name of ['region', 'account'] as const) {
+    const [its, ours] = [env[name], stack[name]];
     if (its !== ours && !Token.isUnresolved(its) && !Token.isUnresolved(ours)) {
       fail(scope, `handler is in ${name} ${its} and the group in ${ours}. Auto Scaling calls only a function in its own ${name}, so deploy it there.`);
     }
@@ -27,8 +38,8 @@ function checkEnvironment(scope: Construct, handler: lambda.IFunction): void {
 
 function qualifierOf(handler: lambda.IFunction): string | undefined {
   const { aliasName, version } = handler as { aliasName?: string; version?: unknown };
-  const target = referencedResource(handler.functionArn)?.cfnResourceType;
-  if (target === lambda.CfnAlias.CFN_RESOURCE_TYPE_NAME || target === lambda.CfnVersion.CFN_RESOURCE_TYPE_NAME) return target;
+  const target = referencedResource(handler.functionArn);
+  if (lambda.CfnAlias.isCfnAlias(target) || lambda.CfnVersion.isCfnVersion(target)) return target.node.path;
   return aliasName ?? (typeof version === 'string' ? version : /:function:[^:]+:(.+)$/.exec(handler.functionArn)?.[1]);
 }
 
@@ -37,12 +48,17 @@ function qualifierOf(handler: lambda.IFunction): string | undefined {
  *
  * @internal
  */
-export function versionOfOwnHandler(scope: Construct, handler: lambda.IFunction, props: CustomTerminationPolicyProps): lambda.IVersion | undefined {
+export function versionOfOwnHandler(
+  scope: Construct,
+  handler: lambda.IFunction,
+  props: CustomTerminationPolicyProps,
+): lambda.IVersion | undefined {
   refuse(scope, props, [...RULES, ...FUNCTION_SETTINGS], 'because they apply only to the bundled function');
   checkEnvironment(scope, handler);
   const resource = ((handler as lambda.IVersion).lambda ?? handler).node.defaultChild;
   atSynth(scope, () => {
-    const reserved = lambda.CfnFunction.isCfnFunction(resource) ? render(resource).Properties.ReservedConcurrentExecutions : undefined;
+    if (!lambda.CfnFunction.isCfnFunction(resource)) return [];
+    const reserved = render(resource).Properties.ReservedConcurrentExecutions;
     if (reserved < 2) warn(scope, 'littleConcurrency', `handler reserves a concurrency of ${reserved}, and Auto Scaling's retries overlap. Reserve at least 2.`);
     return [];
   });

@@ -1,7 +1,7 @@
-import { Lazy, Stack } from 'aws-cdk-lib';
+import { Stack } from 'aws-cdk-lib';
 import * as lambda from 'aws-cdk-lib/aws-lambda';
 import type { Construct } from 'constructs';
-import { render } from '../private/cfn';
+import { fromRendered, render } from '../private/cfn';
 import { shortHash } from '../private/hash';
 import { digestOf } from '../private/provider';
 
@@ -16,12 +16,10 @@ import { digestOf } from '../private/provider';
  */
 export function publish(scope: Construct, fn: lambda.Function, rules: unknown): lambda.Version {
   const resource = fn.node.defaultChild as lambda.CfnFunction;
-  const versioned = Lazy.uncachedAny({
-    produce: () => {
-      // The first two are no part of a version, and the last will hold the digest.
-      const { Tags, ReservedConcurrentExecutions, Description, ...properties } = render(resource).Properties;
-      return properties;
-    },
+  const versioned = fromRendered({}, () => {
+    // The first two are no part of a version, and the last will hold the digest.
+    const { Tags, ReservedConcurrentExecutions, Description, ...properties } = render(resource).Properties;
+    return properties;
   });
   const rulesHash = shortHash(scope, rules);
   const digest = digestOf(scope, 'Digest', [rulesHash, versioned]);

@@ -6,12 +6,14 @@ import type { Rendered } from '../private/cfn';
  *
  * @internal
  */
-export function weightsIn({ Properties: { MixedInstancesPolicy: mixed, DesiredCapacityType: unit = 'units' } }: Rendered): PolicySettings['weights'] {
+export function weightsIn({ Properties }: Rendered): PolicySettings['weights'] {
+  const { MixedInstancesPolicy: mixed, DesiredCapacityType: unit = 'units' } = Properties;
   if (unit !== 'units') return 'live';
   if (!JSON.stringify(mixed ?? {}).includes('"WeightedCapacity"')) return undefined;
 
   const overrides: Rendered = mixed.LaunchTemplate?.Overrides;
-  const isLiteral = ({ InstanceType, WeightedCapacity }: Rendered) => typeof InstanceType === 'string' && Number(WeightedCapacity) > 0;
-  if (!Array.isArray(overrides) || !overrides.every(isLiteral)) return 'live';
-  return Object.fromEntries(overrides.map(({ InstanceType, WeightedCapacity }) => [InstanceType, Number(WeightedCapacity)]));
+  if (!Array.isArray(overrides)) return 'live';
+  const weights = overrides.map(({ InstanceType, WeightedCapacity }) => [InstanceType, Number(WeightedCapacity)]);
+  const areLiteral = weights.every(([type, weight]) => typeof type === 'string' && weight > 0);
+  return areLiteral ? Object.fromEntries(weights) : 'live';
 }

@@ -1,4 +1,4 @@
-import { CfnResource, Stack } from 'aws-cdk-lib';
+import { CfnResource, Lazy, Stack, type IResolvable } from 'aws-cdk-lib';
 import type { IConstruct } from 'constructs';
 import { referenceIn, templateFragmentOf } from './cdk-internals';
 
@@ -10,6 +10,16 @@ export type Rendered = any;
 export function render(resource: CfnResource): Rendered {
   const [entry] = Object.values<Rendered>(Stack.of(resource).resolve(templateFragmentOf(resource)).Resources ?? {});
   return { ...entry, Properties: entry?.Properties ?? {} };
+}
+
+/**
+ * A value that is worked out from rendered resources, whenever the CDK writes it out.
+ *
+ * The CDK also resolves everything once beforehand, to find references between stacks. The rendered resources show it
+ * their own, so that pass gets `standIn`, which must be valid where the value goes.
+ */
+export function fromRendered(standIn: unknown, produce: () => unknown): IResolvable {
+  return Lazy.uncachedAny({ produce: ({ preparing }) => (preparing ? standIn : produce()) });
 }
 
 export function resourcesIn(scope: IConstruct): CfnResource[] {

@@ -40,6 +40,15 @@ export class CreationOrder {
   }
 
   /**
+   * For functions of ours with their triggers. Each permission refers to its rule and function, and they to all the
+   * rest, except policies. Naming only these keeps the group's `DependsOn` short, which synthesis is slow to write.
+   */
+  public waitForTriggered(functions: Construct): void {
+    const isEnd = ({ cfnResourceType }: CfnResource) => /^AWS::(Lambda::Permission|IAM::Policy)$/.test(cfnResourceType);
+    this.needs.add(lazyDependencies(() => resourcesIn(functions).filter(isEnd)));
+  }
+
+  /**
    * For the user's resources. `find` runs at synthesis, so what is added later counts.
    * A resource is passed over if it is in another stack, may not exist, or waits for a group or a hook itself.
    */

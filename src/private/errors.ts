@@ -11,7 +11,10 @@ export function warn(scope: IConstruct, id: string, message: string): void {
   Annotations.of(scope).addWarningV2(`cdk-scale-in:${id}`, message);
 }
 
-/** Runs `check` once the construct tree is complete, so that it sees later changes and overrides. It may `warn`, and returns errors. */
+/**
+ * Runs `check` once the construct tree is complete, so that it sees later changes and overrides.
+ * It may `warn`, and returns errors.
+ */
 export function atSynth(scope: IConstruct, check: () => string[]): void {
   scope.node.addValidation({ validate: check });
 }
@@ -24,14 +27,25 @@ export function checkNumber(scope: IConstruct, name: string, value: number | und
 }
 
 /** A deploy-time value passes, since it cannot be checked here. */
-export function checkInteger(scope: IConstruct, name: string, value: number | undefined, min: number, max = Infinity): void {
-  if (value !== undefined && !Token.isUnresolved(value) && !(Number.isInteger(value) && value >= min && value <= max)) {
-    fail(scope, `${name} is ${value}, but must be a whole number ${max === Infinity ? `of at least ${min}` : `from ${min} to ${max}`}.`);
+export function checkInteger(
+  scope: IConstruct,
+  name: string,
+  value: number | undefined,
+  min: number,
+  max = Infinity,
+): void {
+  if (value === undefined || Token.isUnresolved(value)) return;
+  if (!(Number.isInteger(value) && value >= min && value <= max)) {
+    const range = max === Infinity ? `of at least ${min}` : `from ${min} to ${max}`;
+    fail(scope, `${name} is ${value}, but must be a whole number ${range}.`);
   }
 }
 
+/** A deploy-time value passes, since it cannot be checked here. */
 export function checkText(scope: IConstruct, name: string, value: string, maxLength: number): void {
-  if (typeof value !== 'string' || (!Token.isUnresolved(value) && (value.trim() === '' || value.length > maxLength))) {
+  const isText = typeof value === 'string';
+  if (isText && Token.isUnresolved(value)) return;
+  if (!isText || value.trim() === '' || value.length > maxLength) {
     fail(scope, `${name} is ${JSON.stringify(value)}, but must be text of 1 to ${maxLength} characters.`);
   }
 }

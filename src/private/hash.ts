@@ -1,10 +1,11 @@
 import { createHash } from 'node:crypto';
-import { Lazy, Stack } from 'aws-cdk-lib';
+import { Lazy } from 'aws-cdk-lib';
 import type { IConstruct } from 'constructs';
+import { StackSurvey } from './stack-survey';
 
 /** Eight characters for a name or a logical id, worked out at synthesis from the value as the template has it. */
 export function shortHash(scope: IConstruct, value: unknown): string {
-  const stack = Stack.of(scope);
-  const produce = () => createHash('sha256').update(JSON.stringify(stack.resolve(value))).digest('hex').slice(0, 8);
-  return Lazy.uncachedString({ produce });
+  const survey = StackSurvey.of(scope);
+  const hash = () => createHash('sha256').update(JSON.stringify(survey.stack.resolve(value))).digest('hex').slice(0, 8);
+  return Lazy.uncachedString({ produce: () => survey.once(hash, hash) });
 }

@@ -20,15 +20,27 @@ const roleIn = (stack) => new iam.Role(stack, 'Role', { assumedBy: new iam.Servi
 const idsLike = (deployment, pattern) => Object.keys(deployment.template.Resources).filter((id) => pattern.test(id));
 const awaitedByGroup = (deployment) => [...deployment.dependencies(deployment.id(GROUP_TYPE))];
 const functionFor = (stack, environment) =>
-  new lambda.Function(stack, 'Own', { runtime: lambda.Runtime.NODEJS_24_X, handler: 'index.handler', code: lambda.Code.fromInline('x'), environment });
+  new lambda.Function(stack, 'Own', {
+    runtime: lambda.Runtime.NODEJS_24_X,
+    handler: 'index.handler',
+    code: lambda.Code.fromInline('x'),
+    environment,
+  });
 
 describe('a group with a policy and both hooks', () => {
   const build = (withUs: boolean) => {
-    const { stack, vpc, autoScalingGroup } = stackWithGroup({ minCapacity: 2, updatePolicy: autoscaling.UpdatePolicy.replacingUpdate() });
+    const { stack, vpc, autoScalingGroup } = stackWithGroup({
+      minCapacity: 2,
+      updatePolicy: autoscaling.UpdatePolicy.replacingUpdate(),
+    });
     if (withUs) {
       new CustomTerminationPolicy(stack, 'Policy', { autoScalingGroup });
       new LaunchHook(stack, 'Ready', { autoScalingGroup, steps: [HookStep.awaitHttp({ port: 8080, path: '/ready' })] });
-      const drain = new DrainHook(stack, 'Drain', { autoScalingGroup, vpc, steps: [HookStep.awaitSignal(Signal.http({ port: 8080, path: '/jobs' }), 0)] });
+      const drain = new DrainHook(stack, 'Drain', {
+        autoScalingGroup,
+        vpc,
+        steps: [HookStep.awaitSignal(Signal.http({ port: 8080, path: '/jobs' }), 0)],
+      });
       drain.addStep(HookStep.runCommand(['stop-app']));
       drain.grantComplete(autoScalingGroup);
     }
@@ -42,14 +54,26 @@ describe('a group with a policy and both hooks', () => {
   test('has them inline, with the default timeouts and results', () => {
     expect(deployment.ids('AWS::AutoScaling::LifecycleHook')).toEqual([]);
     expect(hooksOf(deployment)).toMatchObject([
-      { LifecycleTransition: 'autoscaling:EC2_INSTANCE_LAUNCHING', DefaultResult: 'ABANDON', HeartbeatTimeout: 900 + 300 },
-      { LifecycleTransition: 'autoscaling:EC2_INSTANCE_TERMINATING', DefaultResult: 'CONTINUE', HeartbeatTimeout: 3600 + 300 },
+      {
+        LifecycleTransition: 'autoscaling:EC2_INSTANCE_LAUNCHING',
+        DefaultResult: 'ABANDON',
+        HeartbeatTimeout: 900 + 300,
+      },
+      {
+        LifecycleTransition: 'autoscaling:EC2_INSTANCE_TERMINATING',
+        DefaultResult: 'CONTINUE',
+        HeartbeatTimeout: 3600 + 300,
+      },
     ]);
   });
 
   test('has no cycle, and is outlived by every rule, handler, policy, route and endpoint', () => {
-    const needed = ['AWS::EC2::Route', 'AWS::EC2::NatGateway', 'AWS::EC2::VPCEndpoint', 'AWS::IAM::Policy'].flatMap((type) => deployment.ids(type));
-    expect(awaitedByGroup(deployment)).toEqual(expect.arrayContaining([...needed, ...idsLike(deployment, /^(Ready|Drain)/)]));
+    const needed = ['AWS::EC2::Route', 'AWS::EC2::NatGateway', 'AWS::EC2::VPCEndpoint', 'AWS::IAM::Policy'].flatMap(
+      (type) => deployment.ids(type),
+    );
+    expect(awaitedByGroup(deployment)).toEqual(
+      expect.arrayContaining([...needed, ...idsLike(deployment, /^(Ready|Drain)/)]),
+    );
   });
 
   test('gets 14 resources for a launch hook, besides what its steps add', () => {
@@ -58,7 +82,9 @@ describe('a group with a policy and both hooks', () => {
 
   test('keeps its tags and its launch template', () => {
     const before = build(false);
-    const { LifecycleHookSpecificationList, TerminationPolicies, ...rest } = deployment.properties(deployment.id(GROUP_TYPE));
+    const { LifecycleHookSpecificationList, TerminationPolicies, ...rest } = deployment.properties(
+      deployment.id(GROUP_TYPE),
+    );
     expect(rest).toEqual(before.properties(before.id(GROUP_TYPE)));
     const template = before.id('AWS::EC2::LaunchTemplate');
     expect(deployment.properties(template)).toEqual(before.properties(template));
@@ -70,12 +96,19 @@ describe('a group with a policy and both hooks', () => {
       .toEqual(hooksOf(deployment).map(({ LifecycleHookName }) => ({ LifecycleHookName: [LifecycleHookName] })));
     const permissions = deployment.ids('AWS::Lambda::Permission').map((id) => deployment.properties(id));
     for (const { id, Targets } of rules) {
-      expect(permissions).toContainEqual({ Action: 'lambda:InvokeFunction', Principal: 'events.amazonaws.com', FunctionName: Targets[0].Arn, SourceArn: expect.stringContaining(id) });
+      expect(permissions).toContainEqual({
+        Action: 'lambda:InvokeFunction',
+        Principal: 'events.amazonaws.com',
+        FunctionName: Targets[0].Arn,
+        SourceArn: expect.stringContaining(id),
+      });
     }
   });
 
   test('has state machines that are valid States Language', () => {
-    const verdicts = deployment.ids('AWS::StepFunctions::StateMachine').map((id) => validate(JSON.parse(deployment.properties(id).DefinitionString)).errors);
+    const verdicts = deployment
+      .ids('AWS::StepFunctions::StateMachine')
+      .map((id) => validate(JSON.parse(deployment.properties(id).DefinitionString)).errors);
     expect(verdicts).toEqual([[], []]);
   });
 });
@@ -84,11 +117,14 @@ describe('a hook', () => {
   test('keeps its name whatever its settings, and has another in another stack or place', () => {
     const nameOf = (stackName, id, props = {}) => {
       const stack = new Stack(new App(), 'Fleet', { stackName });
-      return new DrainHook(stack, id, { autoScalingGroup: stackWithL1({}, stack).autoScalingGroup, ...props }).lifecycleHookName;
+      return new DrainHook(stack, id, { autoScalingGroup: stackWithL1({}, stack).autoScalingGroup, ...props })
+        .lifecycleHookName;
     };
     // A new name would end every open drain of the users who upgrade.
     expect(nameOf('prod', 'Drain')).toMatchInlineSnapshot(`"prod-1ec852af9943"`);
-    expect(nameOf('prod', 'Drain', { steps: [waitStep()], timeout: Duration.hours(9), onFailure: 'ABANDON' })).toBe(nameOf('prod', 'Drain'));
+    expect(nameOf('prod', 'Drain', { steps: [waitStep()], timeout: Duration.hours(9), onFailure: 'ABANDON' })).toBe(
+      nameOf('prod', 'Drain'),
+    );
     expect(new Set([nameOf('prod', 'Drain'), nameOf('test', 'Drain'), nameOf('prod', 'Other')]).size).toBe(3);
   });
 
@@ -106,36 +142,68 @@ describe('a hook', () => {
     expect(JSON.stringify(Template.fromStack(stack).findResources(GROUP_TYPE))).toContain('"LifecycleHookName":{"Fn::Join":["",[{"Ref":"AWS::StackName"}');
   });
 
-  test.each([['a list', () => [THEIRS]], ['a lazy list', () => Lazy.any({ produce: () => [THEIRS] })]])('joins the hooks that the group has as %s', (_, list) => {
+  test.each([
+    ['a list', () => [THEIRS]],
+    ['a lazy list', () => Lazy.any({ produce: () => [THEIRS] })],
+  ])('joins the hooks that the group has as %s', (_, list) => {
     const { stack, autoScalingGroup } = stackWithL1({ lifecycleHookSpecificationList: list() });
-    const ours = [new LaunchHook(stack, 'Ready', { autoScalingGroup }), new DrainHook(stack, 'Drain', { autoScalingGroup })];
-    expect(hooksOf(Deployment.of(stack)).map(({ LifecycleHookName }) => LifecycleHookName)).toEqual(['theirs', ...ours.map((hook) => hook.lifecycleHookName)]);
+    const ours = [
+      new LaunchHook(stack, 'Ready', { autoScalingGroup }),
+      new DrainHook(stack, 'Drain', { autoScalingGroup }),
+    ];
+    expect(hooksOf(Deployment.of(stack)).map(({ LifecycleHookName }) => LifecycleHookName)).toEqual([
+      'theirs',
+      ...ours.map((hook) => hook.lifecycleHookName),
+    ]);
   });
 
   test('joins both branches of an included group\'s conditional list', () => {
     const stack = new Stack(new App(), 'Fleet');
-    const autoScalingGroup = new CfnInclude(stack, 'Old', { templateFile: path.join(__dirname, 'included-group.json') }).getResource('Workers') as autoscaling.CfnAutoScalingGroup;
-    const { lifecycleHookName } = new DrainHook(stack, 'Drain', { autoScalingGroup, notificationTarget: new Queue(stack, 'Queue') });
-    const ours = { LifecycleHookName: lifecycleHookName, HeartbeatTimeout: 3600, NotificationTargetARN: expect.any(String), RoleARN: expect.any(String) };
-    expect(hooksOf(Deployment.of(stack))).toMatchObject({ 'Fn::If': ['Audited', [{ LifecycleHookName: 'audit' }, ours], [ours]] });
+    const autoScalingGroup = new CfnInclude(stack, 'Old', {
+      templateFile: path.join(__dirname, 'included-group.json'),
+    }).getResource('Workers') as autoscaling.CfnAutoScalingGroup;
+    const { lifecycleHookName } = new DrainHook(stack, 'Drain', {
+      autoScalingGroup,
+      notificationTarget: new Queue(stack, 'Queue'),
+    });
+    const ours = {
+      LifecycleHookName: lifecycleHookName,
+      HeartbeatTimeout: 3600,
+      NotificationTargetARN: expect.any(String),
+      RoleARN: expect.any(String),
+    };
+    expect(hooksOf(Deployment.of(stack))).toMatchObject({
+      'Fn::If': ['Audited', [{ LifecycleHookName: 'audit' }, ours], [ours]],
+    });
   });
 
   test('on an imported group is a resource of its own, which waits for the rest, and its IAM names the group', () => {
     const stack = new Stack(new App(), 'Fleet');
-    new DrainHook(stack, 'Drain', { autoScalingGroup: autoscaling.AutoScalingGroup.fromAutoScalingGroupName(stack, 'Group', 'workers'), steps: [waitStep()] });
+    new DrainHook(stack, 'Drain', {
+      autoScalingGroup: autoscaling.AutoScalingGroup.fromAutoScalingGroupName(stack, 'Group', 'workers'),
+      steps: [waitStep()],
+    });
     const deployment = Deployment.of(stack);
     const hook = deployment.id('AWS::AutoScaling::LifecycleHook');
-    expect(deployment.properties(hook)).toMatchObject({ AutoScalingGroupName: 'workers', HeartbeatTimeout: 3900, DefaultResult: 'CONTINUE' });
+    expect(deployment.properties(hook)).toMatchObject({
+      AutoScalingGroupName: 'workers',
+      HeartbeatTimeout: 3900,
+      DefaultResult: 'CONTINUE',
+    });
     expect([...deployment.dependencies(hook), hook].sort()).toEqual(Object.keys(deployment.template.Resources).sort());
-    expect(deployment.statements(deployment.id('AWS::Lambda::Function', /Advance/))).toContainEqual(expect.objectContaining({
-      Resource: 'arn:aws:autoscaling:us-east-1:111122223333:autoScalingGroup:*:autoScalingGroupName/workers',
-    }));
+    expect(deployment.statements(deployment.id('AWS::Lambda::Function', /Advance/))).toContainEqual(
+      expect.objectContaining({
+        Resource: 'arn:aws:autoscaling:us-east-1:111122223333:autoScalingGroup:*:autoScalingGroupName/workers',
+      }),
+    );
   });
 
   test('on an imported group waits for what its steps and its leases need', () => {
     const stack = new Stack(new App(), 'Fleet');
     const autoScalingGroup = autoscaling.AutoScalingGroup.fromAutoScalingGroupName(stack, 'Group', 'workers');
-    new WorkLeases(stack, 'Leases', { autoScalingGroup, instanceRole: roleIn(stack) }).drainHook.addStep(HookStep.runCommand(['true']));
+    new WorkLeases(stack, 'Leases', { autoScalingGroup, instanceRole: roleIn(stack) }).drainHook.addStep(
+      HookStep.runCommand(['true']),
+    );
     const deployment = Deployment.of(stack);
     const hook = deployment.id('AWS::AutoScaling::LifecycleHook');
     expect([...deployment.dependencies(hook), hook].sort()).toEqual(Object.keys(deployment.template.Resources).sort());
@@ -144,8 +212,11 @@ describe('a hook', () => {
   test('in an isolated subnet needs a way to Step Functions if it drains', () => {
     const deploying = (Hook) => () => {
       const { stack, autoScalingGroup } = stackWithL1();
-      const vpc = new ec2.Vpc(stack, 'Vpc', { subnetConfiguration: [{ name: 'Inner', subnetType: ec2.SubnetType.PRIVATE_ISOLATED }] });
-      for (const name of ['autoscaling', 'ec2']) vpc.addInterfaceEndpoint(name, { service: new ec2.InterfaceVpcEndpointAwsService(name) });
+      const vpc = new ec2.Vpc(stack, 'Vpc', {
+        subnetConfiguration: [{ name: 'Inner', subnetType: ec2.SubnetType.PRIVATE_ISOLATED }],
+      });
+      for (const name of ['autoscaling', 'ec2'])
+        vpc.addInterfaceEndpoint(name, { service: new ec2.InterfaceVpcEndpointAwsService(name) });
       new Hook(stack, 'Hook', { autoScalingGroup, vpc, steps: [waitStep()] });
       Deployment.of(stack);
     };
@@ -158,7 +229,12 @@ describe('a hook', () => {
       const { stack, autoScalingGroup } = stackWithL1();
       const instanceRole = roleIn(stack);
       new DrainHook(stack, 'Drain', { autoScalingGroup, instanceRole, steps: [HookStep.runCommand(['true'])] });
-      instanceRole.addToPolicy(new iam.PolicyStatement({ actions: ['autoscaling:SetInstanceHealth'], resources: [resourceOf(autoScalingGroup)] }));
+      instanceRole.addToPolicy(
+        new iam.PolicyStatement({
+          actions: ['autoscaling:SetInstanceHealth'],
+          resources: [resourceOf(autoScalingGroup)],
+        }),
+      );
       return awaitedByGroup(Deployment.of(stack)).some((id) => id.startsWith('RoleDefaultPolicy'));
     };
     expect([awaits(() => '*'), awaits((group) => group.attrAutoScalingGroupArn)]).toEqual([true, false]);
@@ -167,9 +243,15 @@ describe('a hook', () => {
   test('depends on nothing that the template lacks when the instance role is immutable', () => {
     const { stack, autoScalingGroup } = stackWithL1();
     const instanceRole = iam.Role.fromRoleName(stack, 'Role', 'theirs', { mutable: false });
-    new DrainHook(stack, 'Drain', { autoScalingGroup, instanceRole, steps: [HookStep.runCommand(['true'])] }).grantComplete(instanceRole);
+    new DrainHook(stack, 'Drain', {
+      autoScalingGroup,
+      instanceRole,
+      steps: [HookStep.runCommand(['true'])],
+    }).grantComplete(instanceRole);
     const deployment = Deployment.of(stack);
-    expect(Object.keys(deployment.template.Resources)).toEqual(expect.arrayContaining(deployment.template.Resources.Group.DependsOn));
+    expect(Object.keys(deployment.template.Resources)).toEqual(
+      expect.arrayContaining(deployment.template.Resources.Group.DependsOn),
+    );
     expect(JSON.stringify(deployment.template)).not.toContain('theirs');
   });
 });
@@ -177,7 +259,9 @@ describe('a hook', () => {
 describe('a hook without steps', () => {
   test('adds only the grant with which the instance completes it, and times out when told', () => {
     const { stack, autoScalingGroup } = stackWithGroup();
-    autoScalingGroup.addUserData(new LaunchHook(stack, 'Ready', { autoScalingGroup, timeout: Duration.minutes(5) }).completeCommand());
+    autoScalingGroup.addUserData(
+      new LaunchHook(stack, 'Ready', { autoScalingGroup, timeout: Duration.minutes(5) }).completeCommand(),
+    );
     const deployment = Deployment.of(stack);
     const policy = deployment.id('AWS::IAM::Policy', /^Ready/);
     expect(idsLike(deployment, /^Ready/)).toEqual([policy]);
@@ -186,7 +270,10 @@ describe('a hook without steps', () => {
     const tags = { 'autoscaling:ResourceTag/aws:cloudformation:stack-id': deployment.stackId, 'autoscaling:ResourceTag/aws:cloudformation:logical-id': deployment.id(GROUP_TYPE) };
     expect(deployment.statements(deployment.id('AWS::IAM::Role'))).toMatchObject([
       { Action: 'autoscaling:DescribeAutoScalingInstances' },
-      { Action: ['autoscaling:CompleteLifecycleAction', 'autoscaling:RecordLifecycleActionHeartbeat'], Condition: { StringEquals: tags } },
+      {
+        Action: ['autoscaling:CompleteLifecycleAction', 'autoscaling:RecordLifecycleActionHeartbeat'],
+        Condition: { StringEquals: tags },
+      },
     ]);
   });
 
@@ -202,7 +289,11 @@ describe('a hook without steps', () => {
     const deployment = Deployment.of(stack);
     const [launch, drain] = hooksOf(deployment);
     const role = deployment.id('AWS::IAM::Role', /Notification/);
-    expect(launch).toMatchObject({ NotificationTargetARN: drain.NotificationTargetARN, RoleARN: drain.RoleARN, NotificationMetadata: 'blue' });
+    expect(launch).toMatchObject({
+      NotificationTargetARN: drain.NotificationTargetARN,
+      RoleARN: drain.RoleARN,
+      NotificationMetadata: 'blue',
+    });
     expect(deployment.grantedActions(role)).toContain(action);
     expect(awaitedByGroup(deployment)).toContain(deployment.id('AWS::IAM::Policy', /Notification/));
   });
@@ -226,10 +317,15 @@ describe('a hook without steps', () => {
   test('on an imported group does not wait for a reader that waits for it', () => {
     const stack = new Stack(new App(), 'Fleet');
     const fn = functionFor(stack, {});
-    const props = { autoScalingGroup: autoscaling.AutoScalingGroup.fromAutoScalingGroupName(stack, 'Group', 'workers'), notificationTarget: new FunctionHook(fn) };
+    const props = {
+      autoScalingGroup: autoscaling.AutoScalingGroup.fromAutoScalingGroupName(stack, 'Group', 'workers'),
+      notificationTarget: new FunctionHook(fn),
+    };
     fn.node.addDependency(new LaunchHook(stack, 'Ready', props), new DrainHook(stack, 'Drain', props));
     const deployment = Deployment.of(stack);
-    const awaited = deployment.ids('AWS::AutoScaling::LifecycleHook').flatMap((hook) => [...deployment.dependencies(hook)]);
+    const awaited = deployment
+      .ids('AWS::AutoScaling::LifecycleHook')
+      .flatMap((hook) => [...deployment.dependencies(hook)]);
     expect(awaited).toContain(deployment.id('AWS::SNS::Topic'));
     expect(awaited).not.toContain(deployment.id('AWS::Lambda::Function'));
   });
@@ -237,10 +333,17 @@ describe('a hook without steps', () => {
   test('can be completed by a function whose own policy refers to the group', () => {
     const { stack, autoScalingGroup } = stackWithL1();
     const fn = functionFor(stack, { GROUP: autoScalingGroup.ref });
-    fn.addToRolePolicy(new iam.PolicyStatement({ actions: ['autoscaling:SetDesiredCapacity'], resources: [autoScalingGroup.attrAutoScalingGroupArn] }));
+    fn.addToRolePolicy(
+      new iam.PolicyStatement({
+        actions: ['autoscaling:SetDesiredCapacity'],
+        resources: [autoScalingGroup.attrAutoScalingGroupArn],
+      }),
+    );
     new DrainHook(stack, 'Drain', { autoScalingGroup }).grantComplete(fn);
     const deployment = Deployment.of(stack);
     expect(awaitedByGroup(deployment)).toContain(deployment.id('AWS::IAM::Policy', /^Drain/));
-    expect(deployment.grantedActions(deployment.id('AWS::Lambda::Function'))).toContain('autoscaling:CompleteLifecycleAction');
+    expect(deployment.grantedActions(deployment.id('AWS::Lambda::Function'))).toContain(
+      'autoscaling:CompleteLifecycleAction',
+    );
   });
 });

@@ -1,7 +1,7 @@
 import * as fs from 'node:fs';
 import * as path from 'node:path';
 import { CfnCondition, Duration, Fn } from 'aws-cdk-lib';
-import { CfnAutoScalingGroup } from 'aws-cdk-lib/aws-autoscaling';
+import { CfnAutoScalingGroup, GroupMetric, GroupMetrics } from 'aws-cdk-lib/aws-autoscaling';
 import { SnsAction } from 'aws-cdk-lib/aws-cloudwatch-actions';
 import * as lambda from 'aws-cdk-lib/aws-lambda';
 import { Topic } from 'aws-cdk-lib/aws-sns';
@@ -211,6 +211,79 @@ test.each([
   [(policy) => [policy.addAlarms(), policy.addAlarms()], /addAlarms\(\) was called twice/],
 ])('misuse %# is an error', (misuse, message) => {
   const fleet = stackWithGroup();
-  expect(() =>
-    misuse(new CustomTerminationPolicy(fleet.stack, 'Policy', { autoScalingGroup: fleet.autoScalingGroup }), fleet)).toThrow(message);
+  const policy = new CustomTerminationPolicy(fleet.stack, 'Policy', { autoScalingGroup: fleet.autoScalingGroup });
+  expect(() => misuse(policy)).toThrow(message);
+});
+
+test('the group collects the metrics that the alarms read, beside its own, unless it collects them all', () => {
+  const collected = (groupMetrics) => {
+    const fleet = stackWithGroup({ groupMetrics });
+    new CustomTerminationPolicy(fleet.stack, 'Policy', { autoScalingGroup: fleet.autoScalingGroup }).addAlarms();
+    return Deployment.of(fleet.stack).properties(groupId).MetricsCollection;
+  };
+  expect(collected([new GroupMetrics(GroupMetric.MAX_SIZE, GroupMetric.DESIRED_CAPACITY)])).toEqual([{
+    Granularity: '1Minute',
+    Metrics: ['GroupMaxSize', 'GroupDesiredCapacity', 'GroupInServiceCapacity', 'GroupInServiceInstances'],
+  }]);
+  expect(collected([GroupMetrics.all()])).toEqual([{ Granularity: '1Minute' }]);
+});
+
+describe('an alarm on metric math', () => {
+  /** CloudWatch's documented rules for one period: a missing datapoint counts as 0, and x / 0 gives no datapoint. */
+  function fires(name: RegExp, datapoints: Record<string, number>) {
+    const { Metrics, Threshold } = alarms.find(({ id }) => name.test(id));
+    const inputs = Metrics.filter(({ MetricStat }) => MetricStat);
+    const values = inputs.map(({ MetricStat }) => datapoints[MetricStat.Metric.MetricName] ?? 0);
+    const source = Metrics.find(({ Expression }) => Expression).Expression.replaceAll(' AND ', ' && ');
+    const evaluate = new Function('IF', 'FILL', ...inputs.map(({ Id }) => Id), `return ${source}`);
+    return evaluate((test, yes, no) => (test ? yes : no), (value) => value, ...values) >= Threshold;
+  }
+  const sizes = (GroupInServiceCapacity, GroupInServiceInstances, GroupDesiredCapacity) => (
+    { GroupInServiceCapacity, GroupInServiceInstances, GroupDesiredCapacity }
+  );
+
+  test.each<[string, RegExp, Record<string, number>, boolean]>([
+    ['a surplus that the function never hears of', /ScaleInStalled/, sizes(5, 5, 4), true],
+    ['a surplus on which it decides', /ScaleInStalled/, { ...sizes(5, 5, 4), Asked: 27 }, false],
+    ['a group at its desired capacity', /ScaleInStalled/, sizes(4, 4, 4), false],
+    ['an empty group', /ScaleInStalled/, sizes(0, 0, 0), false],
+    ['a weighted group that is less than an instance over', /ScaleInStalled/, sizes(12, 3, 9), false],
+    ['a weighted group that is an instance over', /ScaleInStalled/, sizes(12, 3, 8), true],
+    ['a drain with no sweep', /^Drain.*NotRunning/, { GroupTerminatingInstances: 1 }, true],
+    ['a launch with no sweep', /^Ready.*NotRunning/, { GroupPendingInstances: 1 }, true],
+    ['a drain with a sweep', /^Drain.*NotRunning/, { GroupTerminatingInstances: 1, Invocations: 5 }, false],
+    ['a new stack', /^Drain.*NotRunning/, {}, false],
+    ['a rule that cannot invoke', /^Drain.*HookErrors/, { FailedInvocations: 1 }, true],
+    ['a state machine that cannot invoke', /^Drain.*HookErrors/, { LambdaFunctionsFailed: 1 }, true],
+    ['a throttled function', /^Drain.*HookThrottled/, { Throttles: 1 }, true],
+  ])('given %s', (_name, alarm, datapoints, expected) => {
+    expect(fires(alarm, datapoints)).toBe(expected);
+  });
+});
+
+test('each alarm needs no longer than the runbook says', () => {
+  const runbook = fs.readFileSync(path.join(__dirname, '../../docs/runbook.md'), 'utf8');
+  for (const { AlarmDescription, EvaluationPeriods, DatapointsToAlarm } of alarms) {
+    const row = runbook
+      .split('\n')
+      .find(
+        (line) =>
+          /^\|/.test(line)
+          && line.includes(`(#${AlarmDescription.split('#')[1]})`)
+          && /(minutes|hour)[^|]*\|$/.test(line),
+      );
+    const [, count, unit] = /(\d+) (minute|hour)[^|]*\|$/.exec(row!)!;
+    expect(5 * (DatapointsToAlarm ?? EvaluationPeriods)).toBeLessThanOrEqual(
+      Number(count) * (unit === 'hour' ? 60 : 1),
+    );
+  }
+});
+
+test('a hook gives its metrics and alarms before it has a step', () => {
+  const fleet = stackWithGroup();
+  const hook = new DrainHook(fleet.stack, 'Drain', { autoScalingGroup: fleet.autoScalingGroup });
+  const [metric, made] = [hook.metricTimedOut(), hook.addAlarms()];
+  hook.addStep(steps[0]);
+  expect(metric.dimensions).toMatchObject({ LifecycleHookName: hook.lifecycleHookName });
+  expect(Deployment.of(fleet.stack).ids(ALARM)).toHaveLength(made.length);
 });

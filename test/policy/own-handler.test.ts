@@ -17,7 +17,11 @@ function wire(handlerOf, props = {}) {
     ...more,
   });
   const imported = (arn) => lambda.Function.fromFunctionArn(stack, 'Imported', arn);
-  new CustomTerminationPolicy(stack, 'Policy', { autoScalingGroup, handler: handlerOf({ own, imported, stack, autoScalingGroup }), ...props });
+  new CustomTerminationPolicy(stack, 'Policy', {
+    autoScalingGroup,
+    handler: handlerOf({ own, imported, stack, autoScalingGroup }),
+    ...props,
+  });
   const deployment = Deployment.of(stack);
   const [listed] = deployment.properties(deployment.id('AWS::AutoScaling::AutoScalingGroup')).TerminationPolicies;
   expect(deployment.properties(deployment.id('AWS::Lambda::Permission')).FunctionName).toBe(listed);
@@ -45,12 +49,21 @@ test.each([
 test('a function in another stack gets its alias there, and two policies share it', () => {
   const { app, stack, autoScalingGroup } = stackWithGroup();
   const other = new Stack(app, 'Other');
-  const handler = new lambda.Function(other, 'Mine', { runtime: lambda.Runtime.NODEJS_24_X, handler: 'index.handler', code: lambda.Code.fromInline('//') });
+  const handler = new lambda.Function(other, 'Mine', {
+    runtime: lambda.Runtime.NODEJS_24_X,
+    handler: 'index.handler',
+    code: lambda.Code.fromInline('//'),
+  });
   new CustomTerminationPolicy(stack, 'Policy', { autoScalingGroup, handler });
-  new CustomTerminationPolicy(stack, 'Second', { autoScalingGroup: new CfnAutoScalingGroup(stack, 'More', { minSize: '0', maxSize: '1' }), handler });
+  new CustomTerminationPolicy(stack, 'Second', {
+    autoScalingGroup: new CfnAutoScalingGroup(stack, 'More', { minSize: '0', maxSize: '1' }),
+    handler,
+  });
 
   const theirs = Deployment.of(other);
-  expect(Object.values<any>(theirs.template.Outputs).map(({ Value }) => Value)).toEqual([{ Ref: theirs.id('AWS::Lambda::Alias') }]);
+  expect(Object.values<any>(theirs.template.Outputs).map(({ Value }) => Value)).toEqual([
+    { Ref: theirs.id('AWS::Lambda::Alias') },
+  ]);
   expect(Deployment.of(stack).ids('AWS::Lambda::Permission')).toHaveLength(2);
 });
 
@@ -68,9 +81,19 @@ test('a reserved concurrency of 1 gets a warning', () => {
 test.each([
   ['the latest version', ({ own }) => own().latestVersion, {}, /\$LATEST/],
   ['an ARN with $LATEST', ({ imported }) => imported(`${ARN}:$LATEST`), {}, /\$LATEST/],
-  ['another region', ({ imported }) => imported(`${ARN.replace('us-east-1', 'eu-west-1')}:a`), {}, /region eu-west-1 and the group in us-east-1/],
+  [
+    'another region',
+    ({ imported }) => imported(`${ARN.replace('us-east-1', 'eu-west-1')}:a`),
+    {},
+    /region eu-west-1 and the group in us-east-1/,
+  ],
   ['another account', ({ imported }) => imported(`${ARN.replace('1111', '9999')}:a`), {}, /account 999922223333/],
-  ['rules beside it', ({ own }) => own(), { protect: [Protection.tagged('keep')], dryRun: true }, /protect, dryRun cannot be given with handler/],
+  [
+    'rules beside it',
+    ({ own }) => own(),
+    { protect: [Protection.tagged('keep')], dryRun: true },
+    /protect, dryRun cannot be given with handler/,
+  ],
   ['an alias name for an alias', ({ own }) => own().addAlias('blue'), { aliasName: 'x' }, /aliasName cannot be given/],
   [
     'a function that refers to the group',

@@ -266,6 +266,14 @@ describe('the version', () => {
   });
 });
 
+test('avoid is granted what protect is, and brings no default preference', () => {
+  const [avoiding, protecting] = ['avoid', 'protect'].map((name) =>
+    deployPolicy({ [name]: [Protection.tagged('leader')] }));
+  expect(avoiding.deployment.statements(avoiding.fn.logicalId))
+    .toEqual(protecting.deployment.statements(protecting.fn.logicalId));
+  expect(settingsOf(avoiding.deployment).prefer).toEqual([]);
+});
+
 test('the function has three seconds and a log group that expires', () => {
   const { deployment, fn } = deployPolicy();
   const { Timeout, Runtime, LoggingConfig } = deployment.properties(fn.logicalId);

@@ -11,9 +11,15 @@ import { stackWithGroup } from '../support/app';
 import { Deployment } from '../support/deployment';
 import { hooked } from './hooked';
 
-const upload = (stack, props) => HookStep.uploadLogs({ bucket: new Bucket(stack, 'Logs'), paths: ['/var/log'], ...props });
+const upload = (stack, props) =>
+  HookStep.uploadLogs({ bucket: new Bucket(stack, 'Logs'), paths: ['/var/log'], ...props });
 const ownFunction = (stack, timeout?) =>
-  new lambda.Function(stack, 'Own', { runtime: lambda.Runtime.NODEJS_24_X, handler: 'index.handler', code: lambda.Code.fromInline('//'), timeout });
+  new lambda.Function(stack, 'Own', {
+    runtime: lambda.Runtime.NODEJS_24_X,
+    handler: 'index.handler',
+    code: lambda.Code.fromInline('//'),
+    timeout,
+  });
 const awaiting = (signal) => HookStep.awaitSignal(signal, 0);
 
 test.each<[string, (stack: any) => HookStep]>([
@@ -41,7 +47,9 @@ test.each<[string, (stack: any) => HookStep]>([
 });
 
 test('drainEcs is refused on a launch', () => {
-  expect(hooked(({ stack }) => [HookStep.drainEcs(new ecs.Cluster(stack, 'Cluster'))], { launch: true })).toThrow(/Fleet\/Hook: .*Put it in a DrainHook/);
+  expect(hooked(({ stack }) => [HookStep.drainEcs(new ecs.Cluster(stack, 'Cluster'))], { launch: true })).toThrow(
+    /Fleet\/Hook: .*Put it in a DrainHook/,
+  );
 });
 
 test('a function in another region is refused', () => {
@@ -53,24 +61,38 @@ test('a function in another region is refused', () => {
 test('a function that refers to the group is refused, even through its role', () => {
   expect(hooked(({ stack, autoScalingGroup }) => {
     const fn = ownFunction(stack);
-    fn.role!.addToPrincipalPolicy(new PolicyStatement({ actions: ['autoscaling:SetInstanceHealth'], resources: [autoScalingGroup.autoScalingGroupArn] }));
+    fn.role!.addToPrincipalPolicy(
+      new PolicyStatement({
+        actions: ['autoscaling:SetInstanceHealth'],
+        resources: [autoScalingGroup.autoScalingGroupArn],
+      }),
+    );
     return [HookStep.invoke(fn)];
   })).toThrow(/Fleet\/Own\/ServiceRole\/DefaultPolicy.*cycle/);
 });
 
 test.each([[60, 0], [61, 1]])('a function with a timeout of %d s gets %d warnings', (seconds, count) => {
   const { stack, autoScalingGroup } = stackWithGroup();
-  new DrainHook(stack, 'Hook', { autoScalingGroup, steps: [HookStep.invoke(ownFunction(stack, Duration.seconds(seconds)))] });
-  expect(Annotations.fromStack(stack).findWarning('/Fleet/Hook', Match.stringLikeRegexp('slowFunction'))).toHaveLength(count);
+  new DrainHook(stack, 'Hook', {
+    autoScalingGroup,
+    steps: [HookStep.invoke(ownFunction(stack, Duration.seconds(seconds)))],
+  });
+  expect(Annotations.fromStack(stack).findWarning('/Fleet/Hook', Match.stringLikeRegexp('slowFunction'))).toHaveLength(
+    count,
+  );
 });
 
 test('a cluster whose capacity provider is the group makes no cycle', () => {
   const deployment = hooked(({ stack, vpc, autoScalingGroup }) => {
     const cluster = new ecs.Cluster(stack, 'Cluster', { vpc });
-    cluster.addAsgCapacityProvider(new ecs.AsgCapacityProvider(stack, 'Capacity', { autoScalingGroup, enableManagedDraining: true }));
+    cluster.addAsgCapacityProvider(
+      new ecs.AsgCapacityProvider(stack, 'Capacity', { autoScalingGroup, enableManagedDraining: true }),
+    );
     return [HookStep.drainEcs(cluster)];
   })();
-  expect(deployment.dependencies(deployment.id('AWS::AutoScaling::AutoScalingGroup'))).toContain(deployment.id('AWS::ECS::Cluster'));
+  expect(deployment.dependencies(deployment.id('AWS::AutoScaling::AutoScalingGroup'))).toContain(
+    deployment.id('AWS::ECS::Cluster'),
+  );
 });
 
 test('a bucket in another stack makes no cycle between the stacks', () => {
@@ -81,7 +103,9 @@ test('a bucket in another stack makes no cycle between the stacks', () => {
 test('a step on the instance needs a role', () => {
   const { stack } = stackWithGroup();
   const autoScalingGroup = AutoScalingGroup.fromAutoScalingGroupName(stack, 'Imported', 'workers');
-  expect(() => new LaunchHook(stack, 'Hook', { autoScalingGroup, steps: [HookStep.awaitHttp({ port: 80 })] })).toThrow(/HookStep.awaitHttp.*instanceRole/);
+  expect(() => new LaunchHook(stack, 'Hook', { autoScalingGroup, steps: [HookStep.awaitHttp({ port: 80 })] })).toThrow(
+    /HookStep.awaitHttp.*instanceRole/,
+  );
 });
 
 test('a path that looks like a wildcard gets a warning', () => {
@@ -93,7 +117,10 @@ test('a path that looks like a wildcard gets a warning', () => {
 test('on Windows, runCommand is PowerShell and the shell steps are refused', () => {
   const machineImage = ec2.MachineImage.latestWindows(ec2.WindowsVersion.WINDOWS_SERVER_2022_ENGLISH_FULL_BASE);
   const { stack, autoScalingGroup } = stackWithGroup({ machineImage });
-  const hook = new DrainHook(stack, 'Hook', { autoScalingGroup, steps: [HookStep.runCommand(['Stop-Service worker'])] });
+  const hook = new DrainHook(stack, 'Hook', {
+    autoScalingGroup,
+    steps: [HookStep.runCommand(['Stop-Service worker'])],
+  });
   expect(() => hook.addStep(HookStep.awaitHttp({ port: 80 }))).toThrow('runs Windows. Use HookStep.runCommand');
   expect(JSON.stringify(Deployment.of(stack).template)).toContain('document/AWS-RunPowerShellScript');
 });
