@@ -15,25 +15,7 @@ import type { ScalingGroup } from './emulator/scaling-group';
 import type { Fleet } from './fleet-app/app';
 import type { Project } from './project';
 
-const program = (name: string) => path.join(ROOT, 'node_modules', '.bin', name);
-
-/** Runs the real CDK CLI against the emulator. `home` keeps it away from the user's own settings. */
-export function cdk(
-  emulator: Emulator,
-  home: string,
-  folder: string,
-  args: string[],
-  env: Record<string, string> = {},
-) {
-  const { env: emulatorEnv } = emulator.miniStack;
-  const s3 = { AWS_ENDPOINT_URL_S3: emulatorEnv.AWS_ENDPOINT_URL, AWS_S3_FORCE_PATH_STYLE: '1' };
-  return run(folder, [program('cdk'), ...args, '--no-notices', '--no-color'], {
-    ...emulatorEnv,
-    ...s3,
-    CDK_HOME: home,
-    ...env,
-  });
-}
+const TSX = path.join(ROOT, 'node_modules', '.bin', 'tsx');
 
 /** One stack in the emulator, and the commands that a user would run on it. */
 export class DeployedStack {
@@ -65,7 +47,7 @@ export class DeployedStack {
   }
 
   public async destroy(): Promise<void> {
-    await cdk(this.emulator, this.folder, this.folder, ['destroy', '--force', '--app', this.assembly]);
+    await this.emulator.cdk(this.folder, ['destroy', '--force', '--app', this.assembly]);
   }
 
   /** Runs the packed `cdk-scale-in` command. */
@@ -86,8 +68,8 @@ export class DeployedStack {
   /** Nothing once the stack has been deleted. */
   public async status(): Promise<string | undefined> {
     const { Stacks } = await this.cloudFormation.send(new DescribeStacksCommand({}));
-    return Stacks!.find(({ StackName, StackStatus }) => StackName === this.name && StackStatus !== 'DELETE_COMPLETE')
-      ?.StackStatus;
+    const existing = Stacks!.filter(({ StackStatus }) => StackStatus !== 'DELETE_COMPLETE');
+    return existing.find(({ StackName }) => StackName === this.name)?.StackStatus;
   }
 
   public async physicalIds(type: string): Promise<string[]> {
@@ -99,10 +81,7 @@ export class DeployedStack {
       .map((found) => found.PhysicalResourceId!);
   }
 
-  /**
-   * Returns once a drain has looked at the instance's leases and has come back to look again, so that it is truly
-   * waiting.
-   */
+  /** Returns once a drain has looked at the instance's leases twice, which shows that they hold it. */
   public async untilDrainWaitsFor({ id }: Instance): Promise<void> {
     const [TableName] = await this.physicalIds('AWS::DynamoDB::Table');
     const dynamoDb = this.emulator.miniStack.client(DynamoDBClient);
@@ -140,7 +119,7 @@ export class DeployedStack {
 
   private async deployApp(app: string, env: Record<string, string> = {}): Promise<void> {
     // An example's own command would take the library from its sources.
-    const options = ['--app', `'${program('tsx')}' app.ts`, '--output', this.assembly, '--require-approval', 'never'];
-    await cdk(this.emulator, this.folder, app, ['deploy', '--progress', 'errors-only', ...options], env);
+    const options = ['--app', `'${TSX}' app.ts`, '--output', this.assembly, '--require-approval', 'never'];
+    await this.emulator.cdk(app, ['deploy', '--progress', 'errors-only', ...options], env);
   }
 }

@@ -37,6 +37,7 @@ function useEverything(
 ) {
   const cluster = new ecs.Cluster(stack, 'Cluster', { vpc });
   const fn = usersFunction(stack);
+  const bucket = new s3.Bucket(stack, 'Logs');
   const instanceSecurityGroup = instanceRole && new ec2.SecurityGroup(stack, 'Instances', { vpc });
   const http = Signal.http({ port: 8080, path: '/jobs', instanceSecurityGroup });
 
@@ -45,6 +46,9 @@ function useEverything(
     instanceRole,
     vpc,
     installClient: !instanceRole,
+    ...(instanceRole
+      ? { grantSystemsManager: false }
+      : { stopCommand: 'systemctl stop worker', resumeCommand: 'true' }),
     stopSteps: [HookStep.invoke(fn)],
   });
   [
@@ -52,7 +56,7 @@ function useEverything(
     HookStep.awaitSignal(http, 0),
     HookStep.awaitSignal(Signal.cpuUtilization(), 5),
     HookStep.runDocument('OurOwnDocument'),
-    HookStep.uploadLogs({ bucket: new s3.Bucket(stack, 'Logs'), paths: ['/var/log/app'] }),
+    HookStep.uploadLogs({ bucket, paths: ['/var/log/app'] }),
   ].forEach((step) => leases.drainHook.addStep(step));
   const steps = [HookStep.runCommand(['true']), HookStep.awaitHttp({ port: 8080 })];
   const launch = new LaunchHook(stack, 'Launch', { autoScalingGroup, instanceRole, steps });
@@ -82,6 +86,7 @@ function useEverything(
     maxTerminating: 2,
     provisionedConcurrentExecutions: 1,
   });
+  for (const grantee of [policy, launch]) fn.grantInvoke(grantee);
   for (const watched of [policy, leases, launch]) watched.addAlarms();
   for (const shown of [policy, leases.drainHook]) shown.addDashboard();
   return stack;

@@ -3,11 +3,10 @@ import * as os from 'node:os';
 import * as path from 'node:path';
 import type { Instance } from '../stand-in/account';
 import { ssmState } from '../stand-in/ssm';
-import { ACCOUNT, REGION } from '../support/loopback';
-import { cdk, DeployedStack } from './deployed-stack';
+import { DeployedStack } from './deployed-stack';
 import { Emulator } from './emulator/emulator';
-import { Machine } from './machine';
 import { Project } from './project';
+import { Worker } from './worker';
 
 const TIMEOUT_MS = 1_200_000;
 
@@ -16,7 +15,7 @@ export interface Scenario {
   /** A project that has the library as last released. */
   released(): Promise<Project>;
   /** Runs the deployed user data for an instance. */
-  boot(instance: Instance): Promise<Machine>;
+  boot(instance: Instance): Promise<Worker>;
   /** The scripts that Run Command has been asked to run on an instance. */
   commandsOn(instance: Instance): string;
   /** The stack's corruption is to make IAM deny something. */
@@ -37,12 +36,8 @@ export function useEmulator() {
 
   beforeAll(async () => {
     scratch = fs.mkdtempSync(path.join(os.tmpdir(), 'cdk-scale-in-'));
-    emulator = await Emulator.start(folder('ministack'));
-    const home = folder('bootstrap');
-    [project] = await Promise.all([
-      Project.current(folder('current')),
-      cdk(emulator, home, home, ['bootstrap', `aws://${ACCOUNT}/${REGION}`]),
-    ]);
+    emulator = await Emulator.start(folder('emulator'));
+    [project] = await Promise.all([Project.current(folder('current')), emulator.bootstrap()]);
   }, TIMEOUT_MS);
 
   afterAll(async () => {
@@ -54,17 +49,17 @@ export function useEmulator() {
   return (stackName: string, title: string, play: (scenario: Scenario) => Promise<void>) => {
     test.concurrent(`${stackName}: ${title}`, async () => {
       const stack = new DeployedStack(emulator, project, stackName, folder(stackName));
-      const machines: Machine[] = [];
+      const workers: Worker[] = [];
       let expectsDenial = false;
       try {
         await play({
           stack,
           released: () => Project.released(folder(`${stackName}/released`)),
           boot: async (instance) => {
-            const machine = new Machine(stack, instance);
-            machines.push(machine);
-            await machine.boot();
-            return machine;
+            const worker = new Worker(stack, instance);
+            workers.push(worker);
+            await worker.boot();
+            return worker;
           },
           commandsOn: ({ id }) => emulator.standIn.account.state(ssmState).commands
             .filter(({ instanceId }) => instanceId === id).flatMap(({ parameters }) => parameters.commands).join('\n'),
@@ -72,7 +67,7 @@ export function useEmulator() {
         });
         if (!expectsDenial) emulator.throwIfDenied(stackName);
       } finally {
-        for (const machine of machines) machine.powerOff();
+        for (const { machine } of workers) await machine?.stop();
         await stack.discard();
       }
     }, TIMEOUT_MS);

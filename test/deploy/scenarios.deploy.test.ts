@@ -1,5 +1,6 @@
 /** Deploys the packed library with the real CDK CLI. Run one scenario with `npm run test:deploy -- -t Upgrade:`. */
 import * as http from 'node:http';
+import { ACCOUNT, REGION } from '../support/loopback';
 import type { DeployedStack } from './deployed-stack';
 import { listen } from './emulator/ministack';
 import { EXAMPLE_STACKS } from './examples';
@@ -11,7 +12,7 @@ const DAY_MS = 86_400_000;
 const LEASED_FLEET = { size: 1, leasesId: 'Leases', afterLeases: 'save-the-logs' };
 
 /** Each hook run has ended with all its steps done, and it was the hook that ended each action. */
-async function expectCleanHookRuns(stack: DeployedStack, { actions } = stack.group): Promise<void> {
+async function expectCleanHookRuns(stack: DeployedStack, actions = stack.group.actions): Promise<void> {
   const reports = (await stack.hookRuns()).flatMap((run) => run.reports);
   expect(reports.filter(({ status }) => status !== 'done')).toEqual([]);
   expect(reports.length).toBeGreaterThanOrEqual(actions.length);
@@ -19,26 +20,28 @@ async function expectCleanHookRuns(stack: DeployedStack, { actions } = stack.gro
 }
 
 scenario('ScaleIn', 'the policy spares a busy instance, and its drain waits for the job', async ({ stack, boot, commandsOn }) => {
-  await stack.deploy({ ...LEASED_FLEET, protectTag: 'keep', launchCommand: 'check-health' });
+  const stopCommand = `echo "it's \${WORD-stopping}" >"$SCALE_IN_LEASE_ROOT/stopped"`;
+  await stack.deploy({ ...LEASED_FLEET, protectTag: 'keep', launchCommand: 'check-health', stopCommand });
   const { group } = stack;
   const [oldest] = group.inService;
   expect(commandsOn(oldest)).toContain('check-health');
 
   const newest = await group.launch({ launchTime: oldest.launchTime + DAY_MS / 2 });
-  const [machine] = await Promise.all([boot(oldest), boot(newest)]);
+  const [worker] = await Promise.all([boot(oldest), boot(newest)]);
   expect(await stack.cli('doctor', group.name)).toMatchObject({ status: 0 });
 
-  const job = await machine.startJob('build-4711');
+  const finishJob = await worker.startJob('build-4711');
   // The agent reports its jobs within seconds, and until then the drain alone protects them.
   await stack.until('the policy spares the busy instance', async () => (await group.ask(1))[0] === newest, 2000);
   expect(await group.ask(2)).toEqual([newest]);
 
   const drain = group.terminate(oldest);
   await stack.untilDrainWaitsFor(oldest);
+  expect(await stack.until('the stop command has run', () => worker.machine!.read('stopped'))).toBe('it\'s stopping\n');
   expect(oldest.lifecycleState).toBe('Terminating:Wait');
   expect(commandsOn(oldest)).not.toContain('save-the-logs');
 
-  expect(await job.finish()).toBe(0);
+  expect(await finishJob()).toBe(0);
   await drain;
   expect(commandsOn(oldest)).toContain('save-the-logs');
   await expectCleanHookRuns(stack);
@@ -61,7 +64,7 @@ scenario('Upgrade', 'a drain that the released library began ends under today\'s
   const before = await whatHoldsState();
   const { group } = stack;
   const [busy, idle] = group.inService;
-  const job = await (await boot(busy)).startJob('build-4711');
+  const finishJob = await (await boot(busy)).startJob('build-4711');
   const drain = group.terminate(busy);
   await stack.untilDrainWaitsFor(busy);
 
@@ -71,7 +74,13 @@ scenario('Upgrade', 'a drain that the released library began ends under today\'s
   expect(commandsOn(busy)).not.toContain('save-the-logs');
   expect(await group.ask(1)).toEqual([idle]);
 
-  expect(await job.finish()).toBe(0);
+  // A new instance runs today's agent, beside the one with the released client.
+  const newer = await group.launch();
+  await boot(newer);
+  await group.terminate(newer);
+  expect(busy.lifecycleState).toBe('Terminating:Wait');
+
+  expect(await finishJob()).toBe(0);
   await drain;
   expect(commandsOn(busy)).toContain('save-the-logs');
   await expectCleanHookRuns(stack);
@@ -89,6 +98,21 @@ scenario('Updates', 'changed rules change the answer, and a failed update change
   await expect(stack.deploy({ size: 2, protectTag: 'red', failAtTheEnd: true })).rejects.toThrow('no-such-role');
   expect(await stack.status()).toBe('UPDATE_ROLLBACK_COMPLETE');
   expect(await stack.group.ask(2)).toEqual([red]);
+});
+
+scenario('Versions', 'the alias gets a new version exactly when the function changes', async ({ stack }) => {
+  const versions = () => stack.physicalIds('AWS::Lambda::Version');
+  await stack.deploy({ size: 1, protectTag: 'keep' });
+  const first = await versions();
+
+  const withEnv = { size: 1, protectTag: 'keep', env: { account: ACCOUNT, region: REGION } };
+  await stack.deploy(withEnv);
+  expect(await versions()).toEqual(first);
+
+  // The first version would go on running under a role that no longer exists.
+  await stack.deploy({ ...withEnv, rolePath: '/fleet/' });
+  expect(await versions()).not.toEqual(first);
+  expect(await stack.group.ask(1)).toHaveLength(1);
 });
 
 scenario('LostEvent', 'the sweep finds a drain whose event never came', async ({ stack, commandsOn }) => {
@@ -110,6 +134,34 @@ scenario('Destroy', 'a stack is deleted though all its instances are protected, 
   expect(await stack.status()).toBeUndefined();
   expect(stack.group.exists).toBe(false);
   for (const instance of instances) expect(commandsOn(instance)).toContain('save-the-logs');
+});
+
+scenario('Removal', 'removing the policy leaves the group naming no function', async ({ stack }) => {
+  await stack.deploy({ size: 1, protectTag: 'keep' });
+  expect(stack.group.terminationPolicies[0]).toMatch(/:lambda:/);
+  await stack.deploy({ size: 1 });
+  expect(stack.group.terminationPolicies).toEqual(['Default']);
+});
+
+scenario('Retained', 'a group that outlives its stack names no function', async ({ stack }) => {
+  await stack.deploy({ size: 1, protectTag: 'keep', retainGroup: true });
+  await stack.destroy();
+  expect(stack.group.inService).toHaveLength(1);
+  expect(stack.group.terminationPolicies).toEqual(['Default']);
+});
+
+scenario('RenamedLeases', 'the deployment fails before the table or the group changes', async ({ stack }) => {
+  await stack.deploy(LEASED_FLEET);
+  const tables = await stack.physicalIds('AWS::DynamoDB::Table');
+  const { properties } = stack.group;
+
+  await expect(stack.deploy({ ...LEASED_FLEET, leasesId: 'Renamed' })).rejects.toThrow('ParameterAlreadyExists');
+  expect(await stack.status()).toBe('UPDATE_ROLLBACK_COMPLETE');
+  expect(await stack.physicalIds('AWS::DynamoDB::Table')).toEqual(tables);
+  // An update and its rollback would each have brought a new object.
+  expect(stack.group.properties).toBe(properties);
+  await stack.group.scaleIn(1);
+  await expectCleanHookRuns(stack);
 });
 
 /** What the game servers answer. All instances have the address 127.0.0.1. */

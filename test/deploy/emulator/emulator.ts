@@ -1,14 +1,23 @@
+import { execFile } from 'node:child_process';
+import { setMaxListeners } from 'node:events';
+import * as path from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { promisify } from 'node:util';
+import { ROOT } from '../../packaging/shell';
 import { autoScaling } from '../../stand-in/auto-scaling';
 import { ec2 } from '../../stand-in/ec2';
 import { lifecycle } from '../../stand-in/lifecycle';
 import { StandIn } from '../../stand-in/server';
 import { ssm } from '../../stand-in/ssm';
-import { until } from '../until';
+import { ACCOUNT, REGION } from '../../support/loopback';
 import { checksFor, type Request } from './authorization';
 import { MiniStack } from './ministack';
 import { ScalingGroup } from './scaling-group';
 
 const STAND_IN_APIS = [autoScaling, lifecycle, ec2, ssm];
+const CDK = path.join(ROOT, 'node_modules', '.bin', 'cdk');
+/** Far longer than any wait takes. It only turns a hang into a message. */
+const PATIENCE_MS = 300_000;
 
 /** Both the name of a stack's role and the name that Auto Scaling's session gets here begin with the stack's. */
 const actsFor = (caller: string, stackName: string) => new RegExp(`/${stackName}(-|$)`).test(caller);
@@ -16,7 +25,7 @@ const actsFor = (caller: string, stackName: string) => new RegExp(`/${stackName}
 /** An AWS account on loopback: MiniStack, with our stand-in as Auto Scaling, the instances and Run Command. */
 export class Emulator {
   public static async start(folder: string): Promise<Emulator> {
-    const emulator = new Emulator(await StandIn.start(...STAND_IN_APIS));
+    const emulator = new Emulator(folder, await StandIn.start(...STAND_IN_APIS));
     const { standIn: { url }, callbacks } = emulator;
     emulator.miniStack = await MiniStack.start({ folder, standInUrl: url, standInApis: STAND_IN_APIS, callbacks });
     return emulator;
@@ -25,6 +34,8 @@ export class Emulator {
   public miniStack!: MiniStack;
   /** In the order of their creation, deleted ones included. */
   public readonly groups: ScalingGroup[] = [];
+  /** Ends what a failed scenario has left running. */
+  private readonly stopping = new AbortController();
   private readonly requests: Request[] = [];
   private readonly denials: Array<Omit<Request, 'body'>> = [];
 
@@ -42,7 +53,28 @@ export class Emulator {
     denied: (denial: Request) => this.denials.push(denial),
   };
 
-  private constructor(public readonly standIn: StandIn) {}
+  private constructor(private readonly folder: string, public readonly standIn: StandIn) {
+    setMaxListeners(0, this.stopping.signal);
+  }
+
+  public bootstrap(): Promise<void> {
+    return this.cdk(this.folder, ['bootstrap', `aws://${ACCOUNT}/${REGION}`]);
+  }
+
+  /** Runs the real CDK CLI against this account, with none of the user's own settings. */
+  public async cdk(cwd: string, args: string[], variables: Record<string, string> = {}): Promise<void> {
+    const env = {
+      ...this.miniStack.env,
+      AWS_ENDPOINT_URL_S3: this.miniStack.env.AWS_ENDPOINT_URL,
+      AWS_S3_FORCE_PATH_STYLE: '1',
+      CDK_DISABLE_VERSION_CHECK: 'true',
+      CDK_HOME: this.folder,
+      PATH: process.env.PATH,
+      TMPDIR: this.folder,
+      ...variables,
+    };
+    await promisify(execFile)(CDK, [...args, '--no-notices', '--no-color'], { cwd, env, signal: this.stopping.signal });
+  }
 
   /** The actions that IAM has judged for a stack's roles. */
   public actionsOf(stackName: string): string[] {
@@ -54,15 +86,21 @@ export class Emulator {
     if (denial) throw new Error(`IAM denied ${denial.action} on ${denial.resource} to ${denial.caller}`);
   }
 
-  /** Waits for something in a stack, and fails as soon as IAM denies one of its roles anything. */
-  public until<Result>(stackName: string, what: string, look: () => Result | Promise<Result>, everyMs?: number) {
-    return until(what, () => {
+  /**
+   * Looks until the result is truthy, and returns it. It fails as soon as IAM denies anything to a role of the stack.
+   */
+  public async until<Result>(stackName: string, what: string, look: () => Result | Promise<Result>, everyMs = 250) {
+    for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline;) {
       this.throwIfDenied(stackName);
-      return look();
-    }, everyMs);
+      const result = await look();
+      if (result) return result as Exclude<NonNullable<Result>, false>;
+      await sleep(everyMs, undefined, { signal: this.stopping.signal });
+    }
+    throw new Error(`Gave up waiting until ${what}`);
   }
 
   public async stop(): Promise<void> {
+    this.stopping.abort();
     await this.miniStack.stop();
     await this.standIn.stop();
   }

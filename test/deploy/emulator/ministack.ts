@@ -74,21 +74,16 @@ export class MiniStack {
 
   private constructor(private readonly options: MiniStackOptions, private readonly port: number) {}
 
-  /** The environment that points a program here, with no credentials. */
-  public get endpointEnv(): Record<string, string> {
-    const { AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, ...loopback } = LOOPBACK_ENV;
+  /** The environment that points a program here, as the account's root user. */
+  public get env(): Record<string, string> {
     return {
-      ...loopback,
+      ...LOOPBACK_ENV,
       AWS_ENDPOINT_URL: `https://127.0.0.1:${this.port}`,
+      AWS_ACCESS_KEY_ID: ROOT_CREDENTIALS.accessKeyId,
+      AWS_SECRET_ACCESS_KEY: ROOT_CREDENTIALS.secretAccessKey,
       AWS_CA_BUNDLE: this.certificate,
       NODE_EXTRA_CA_CERTS: this.certificate,
     };
-  }
-
-  /** The same, as the account's root user. */
-  public get env(): Record<string, string> {
-    const { accessKeyId, secretAccessKey } = ROOT_CREDENTIALS;
-    return { ...this.endpointEnv, AWS_ACCESS_KEY_ID: accessKeyId, AWS_SECRET_ACCESS_KEY: secretAccessKey };
   }
 
   public client<Client>(Type: new (config: any) => Client, credentials = ROOT_CREDENTIALS): Client {

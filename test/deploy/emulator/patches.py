@@ -55,6 +55,14 @@ for resource_type in SETTINGS["inertTypes"]:
     }
 
 
+@wraps(provisioners._RESOURCE_HANDLERS["AWS::CloudWatch::Alarm"], "create")
+def accept_metric_math(create, logical_id, properties, stack_name):
+    """MiniStack refuses it, so such an alarm watches a metric that nothing emits."""
+    if properties.get("Metrics"):
+        properties = {**properties, "Metrics": None, "Namespace": "None", "MetricName": "None"}
+    return create(logical_id, properties, stack_name)
+
+
 @wraps(ssm, "resolve_parameter_value")
 def any_parameter_holds_an_image(resolve, name):
     return resolve(name) or next(iter(ssm._PUBLIC_AMI_PARAMETERS.values()))

@@ -108,7 +108,10 @@ export class ScalingGroup {
 
   /** Returns once the instance has passed its hooks and gone. */
   public terminate(instance: Instance, { loseEvents = false } = {}): Promise<void> {
-    return this.transit(instance, 'terminate', loseEvents);
+    const gone = this.transit(instance, 'terminate', loseEvents);
+    // A scenario awaits this later. An unhandled rejection before then would fail whichever test is running.
+    gone.catch(() => {});
+    return gone;
   }
 
   /** Terminates the first instances that the policy names, and returns them. */

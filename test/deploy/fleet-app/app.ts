@@ -1,7 +1,7 @@
 /**
  * The app that the scenarios deploy, with today's library or the released one. The variable FLEET says what is in it.
  */
-import { App, Duration, RemovalPolicy, Stack } from 'aws-cdk-lib';
+import { App, Aspects, Duration, RemovalPolicy, Stack } from 'aws-cdk-lib';
 import * as autoscaling from 'aws-cdk-lib/aws-autoscaling';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
 import * as iam from 'aws-cdk-lib/aws-iam';
@@ -29,7 +29,10 @@ export interface Fleet {
   /** Adds `WorkLeases` with this construct id, and a step that runs `afterLeases` once they have ended. */
   leasesId?: string;
   afterLeases?: string;
+  stopCommand?: string;
   env?: { account: string; region: string };
+  /** An aspect gives every role this path, which replaces it. */
+  rolePath?: string;
   /** Adds a resource that cannot be created, after all the others. */
   failAtTheEnd?: boolean;
   /** A text of the template, and what to put in its place. */
@@ -64,7 +67,7 @@ for (const [name, value] of Object.entries(fleet.groupProperties ?? {})) group.a
 if (fleet.retainGroup) group.applyRemovalPolicy(RemovalPolicy.RETAIN);
 
 const leases = fleet.leasesId
-  ? new WorkLeases(stack, fleet.leasesId, { autoScalingGroup, installClient: true })
+  ? new WorkLeases(stack, fleet.leasesId, { autoScalingGroup, installClient: true, stopCommand: fleet.stopCommand })
   : undefined;
 if (fleet.afterLeases) leases!.drainHook.addStep(HookStep.runCommand([fleet.afterLeases]));
 if (fleet.launchCommand) {
@@ -77,6 +80,9 @@ if (fleet.protectTag) {
     protect: [Protection.tagged(fleet.protectTag), ...(leases ? [Protection.leased(leases)] : [])],
     prefer: [Preference.highest(Signal.age())],
   });
+}
+if (fleet.rolePath) {
+  Aspects.of(stack).add({ visit: (node) => void (node instanceof iam.CfnRole && (node.path = fleet.rolePath)) });
 }
 if (fleet.failAtTheEnd) {
   const policyDocument = { Statement: [{ Effect: 'Allow', Action: 's3:ListBucket', Resource: '*' }] };
