@@ -26,12 +26,16 @@ export async function run(): Promise<Row[]> {
   const rows = [];
   for (const { members, draining } of FLEETS) {
     const aws = await StandIn.start(...HOOK_APIS);
-    const dispatch = new FunctionProcess(deployment.function(deployment.id('AWS::Lambda::Function', /Dispatch/)), aws.env);
+    const dispatch = new FunctionProcess(
+      deployment.function(deployment.id('AWS::Lambda::Function', /Dispatch/)),
+      aws.env,
+    );
     const fleet = new Fleet(aws, deployment);
     const instances = Array.from({ length: members }, () => aws.account.launch());
     const sweep = () => dispatch.invoke(scheduledEvent(fleet.now));
     await sweep();
-    for (const instance of instances.slice(0, draining)) await dispatch.invoke(lifecycleEvent(fleet.drain(instance, { lost: true })));
+    for (const instance of instances.slice(0, draining))
+      await dispatch.invoke(lifecycleEvent(fleet.drain(instance, { lost: true })));
 
     aws.calls = [];
     const sweeps = [];

@@ -30,6 +30,7 @@ export interface Activity {
   /** Milliseconds since the epoch. */
   readonly startedAt: number;
   readonly instanceId?: string;
+  readonly isLaunch: boolean;
 }
 
 /** A lifecycle action. Without a token, it is whichever action of the hook holds the instance now. */
@@ -109,7 +110,7 @@ const groupOf = (xml: GroupXml): LiveGroup => ({
   deletionProtection: xml.DeletionProtection || 'none',
   terminationPolicies: itemsOf(xml.TerminationPolicies, 'member'),
   tags: new Map(itemsOf(xml.Tags, 'member').map(({ Key, Value }) => [Key, Value])),
-  warmPoolSize: Number(xml.WarmPoolSize) || (xml.WarmPoolConfiguration ? 0 : undefined),
+  warmPoolSize: Number(xml.WarmPoolSize) || (xml.WarmPoolConfiguration === undefined ? undefined : 0),
   reusesInstances: xml.WarmPoolConfiguration?.InstanceReusePolicy?.ReuseOnScaleIn === 'true',
   members: itemsOf(xml.Instances, 'member').map(memberOf),
 });
@@ -176,6 +177,7 @@ export async function describeActivities(
     startedAt: Date.parse(StartTime),
     // Only its text names an activity's instance.
     instanceId: Description?.match(/\bi-\w+/)?.[0],
+    isLaunch: /^Launching/.test(Description ?? ''),
   }));
   return { activities, nextPage: page.NextToken || undefined };
 }

@@ -29,3 +29,5 @@ export function eventSchema({ hookName, transition }: DispatchSettings) {
     }),
   ]);
 }
+
+export type LifecycleEvent = Extract<z.infer<ReturnType<typeof eventSchema>>, { source: 'aws.autoscaling' }>;

@@ -1,34 +1,91 @@
-/** The executions of a hook's state machine, by name. */
-import { DescribeExecutionCommand, paginateListExecutions, SFNClient, StartExecutionCommand } from '@aws-sdk/client-sfn';
-import type { Executions } from './claims';
-import { CLIENT_CONFIG } from './clients';
+/** The executions of a hook's state machine. Each is named `INSTANCE-PASS`, where a pass counts from 1. */
+import { defaultEndpointResolver } from '@aws-sdk/client-sfn/dist-es/endpoint/endpointResolver';
+import { jsonProtocol } from '../aws/json-protocol';
+import type { Send } from '../aws/light-client';
+import type { OpenRun } from './ports';
+import { upgradeRun, type Claim, type Run } from './run';
 
-const client = new SFNClient(CLIENT_CONFIG);
+export interface Executions {
+  /** False if the name is taken. */
+  start(name: string, run: Run): Promise<boolean>;
+  stop(name: string, cause: string): Promise<void>;
+  find(name: string): Promise<{ running: boolean; claim: Claim } | undefined>;
+  /** Oldest first. */
+  running(): Promise<Array<OpenRun & { readonly name: string }>>;
+  /** The state after the last turn that has ended. */
+  latestState(name: string): Promise<Run>;
+}
 
-const unless = (name: string) => (error: Error) => {
+interface HistoryEvent {
+  readonly executionStartedEventDetails?: { readonly input?: string };
+  readonly stateEnteredEventDetails?: { readonly input?: string };
+  readonly lambdaFunctionScheduledEventDetails?: { readonly input?: string };
+  readonly lambdaFunctionSucceededEventDetails?: { readonly output?: string };
+}
+
+interface ExecutionPage {
+  readonly executions: Array<{ readonly name: string; readonly startDate: number }>;
+  readonly nextToken?: string;
+}
+
+/** Any few events in a row include one that carries the state. */
+const EVENTS_TO_READ = 6;
+
+const stepFunctions = jsonProtocol({
+  signingName: 'states',
+  target: 'AWSStepFunctions',
+  version: '1.0',
+  resolveEndpoint: defaultEndpointResolver,
+});
+
+export const executionName = (instanceId: string, pass: number): string => `${instanceId}-${pass}`;
+
+const undefinedIf = (name: string) => (error: Error) => {
   if (error.name !== name) throw error;
   return undefined;
 };
 
-export function executionsOf(stateMachineArn: string): Executions {
+const stateIn = (event: HistoryEvent) => event.lambdaFunctionSucceededEventDetails?.output
+  ?? (event.stateEnteredEventDetails ?? event.lambdaFunctionScheduledEventDetails)?.input
+  ?? event.executionStartedEventDetails?.input;
+
+export function executionsOf(send: Send, stateMachineArn: string): Executions {
+  const call = <Output>(operation: string, input: object) => send(stepFunctions<Output>(operation, input));
+  const arnOf = (name: string) => `${stateMachineArn.replace(':stateMachine:', ':execution:')}:${name}`;
   return {
     start: async (name, run) => {
-      const command = new StartExecutionCommand({ stateMachineArn, name, input: JSON.stringify({ ...run, stateMachineArn }) });
-      return await client.send(command).catch(unless('ExecutionAlreadyExists')) !== undefined;
+      const input = JSON.stringify({ ...run, stateMachineArn });
+      const started = call('StartExecution', { stateMachineArn, name, input });
+      return await started.catch(undefinedIf('ExecutionAlreadyExists')) !== undefined;
     },
 
+    stop: (name, cause) => call('StopExecution', { executionArn: arnOf(name), cause }),
+
     find: async (name) => {
-      const executionArn = `${stateMachineArn.replace(':stateMachine:', ':execution:')}:${name}`;
-      const found = await client.send(new DescribeExecutionCommand({ executionArn })).catch(unless('ExecutionDoesNotExist'));
-      return found && { running: found.status === 'RUNNING', claim: JSON.parse(found.input!) };
+      const found = await call<{ status: string; input: string }>('DescribeExecution', { executionArn: arnOf(name) })
+        .catch(undefinedIf('ExecutionDoesNotExist'));
+      return found && { running: found.status === 'RUNNING', claim: JSON.parse(found.input) };
     },
 
     running: async () => {
-      const names = [];
-      for await (const page of paginateListExecutions({ client, pageSize: 1000 }, { stateMachineArn, statusFilter: 'RUNNING' })) {
-        names.push(...(page.executions ?? []).map(({ name }) => name!));
-      }
-      return names;
+      const newestFirst = [];
+      let nextToken: string | undefined;
+      do {
+        const input = { stateMachineArn, statusFilter: 'RUNNING', maxResults: 1000, nextToken };
+        const page: ExecutionPage = await call('ListExecutions', input);
+        newestFirst.push(...page.executions);
+        nextToken = page.nextToken;
+      } while (nextToken);
+      return newestFirst.reverse()
+        .map(({ name, startDate }) => ({ name, instanceId: name.replace(/-\d+$/, ''), startedAt: startDate * 1000 }));
+    },
+
+    latestState: async (name) => {
+      const input = { executionArn: arnOf(name), reverseOrder: true, maxResults: EVENTS_TO_READ };
+      const { events } = await call<{ events: HistoryEvent[] }>('GetExecutionHistory', input);
+      const state = events.map(stateIn).find(Boolean);
+      if (!state) throw new Error(`The last events of the execution ${name} hold no state.`);
+      return upgradeRun(JSON.parse(state));
     },
   };
 }

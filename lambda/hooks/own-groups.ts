@@ -1,18 +1,26 @@
-/** The groups that a hook belongs to, and who waits in them. There are two while CloudFormation replaces the group. */
-import {
-  paginateDescribeAutoScalingGroups,
-  paginateDescribeScalingActivities,
-  type AutoScalingGroup,
-  type DescribeAutoScalingGroupsCommandInput,
-  type Instance,
-} from '@aws-sdk/client-auto-scaling';
+/**
+ * The groups that a hook belongs to, and who waits in them.
+ * There are two while CloudFormation replaces the group, and after a rename the old one has another logical id.
+ */
 import type { DispatchSettings } from '../../src/core/hook-settings';
+import type { Member } from '../../src/core/situation';
+import {
+  describeActivities,
+  describeGroups,
+  describeHookNames,
+  describeMembers,
+  describeWarmPool,
+  MEMBERS_PER_REQUEST,
+  type LiveGroup,
+} from '../aws/auto-scaling';
+import type { Send } from '../aws/light-client';
 import { chunks } from '../signals/reader';
-import type { Member } from './dispatch';
-import { autoScaling, describeMembers, describeWarmPool } from './lifecycle';
+import type { GroupMember } from './dispatch';
 import { isWaiting } from './wait-states';
 
-/** Members come in one reply of half a kilobyte each, but a warm pool comes fifty at a time. Past these, activities are cheaper. */
+const STACK_TAG = 'aws:cloudformation:stack-id';
+const LOGICAL_ID_TAG = 'aws:cloudformation:logical-id';
+/** Members come in one reply, and a warm pool fifty at a time. Past these sizes, activities are cheaper to read. */
 const MOST_MEMBERS_TO_LIST = 1000;
 const MOST_WARM_TO_LIST = 100;
 const MOST_PAGES = 10;
@@ -20,27 +28,45 @@ const LOOK_BACK_MS = 15 * 60_000;
 const WAITING_ACTIVITY = { launch: 'MidLifecycleAction', terminate: 'MidTerminatingLifecycleAction' };
 const FINISHED = ['Successful', 'Failed', 'Cancelled'];
 
-const isSmall = ({ DesiredCapacity = 0, WarmPoolSize = 0 }: AutoScalingGroup) => DesiredCapacity <= MOST_MEMBERS_TO_LIST && WarmPoolSize <= MOST_WARM_TO_LIST;
+const isSmall = ({ desiredCapacity, warmPoolSize = 0 }: LiveGroup) =>
+  desiredCapacity <= MOST_MEMBERS_TO_LIST && warmPoolSize <= MOST_WARM_TO_LIST;
 
+/** It lasts as long as an execution environment, which a change of the hook's group replaces. */
 export class OwnGroups {
-  /** As of the last look, which any sweep renews. */
-  private groups: AutoScalingGroup[] = [];
+  private readonly names = new Set<string>();
+  /** Those of the hook's groups. Absent until the stack's groups have been searched for the hook. */
+  private logicalIds?: Set<string>;
+  /** As of the last sweep. */
+  private areSmall = false;
 
-  constructor(private readonly settings: DispatchSettings) {}
+  constructor(
+    private readonly settings: DispatchSettings,
+    private readonly send: Send,
+    private readonly now: () => number,
+  ) {}
 
   public async has(name: string): Promise<boolean> {
     const { group } = this.settings;
     if ('name' in group) return name === group.name;
-    const among = (groups: AutoScalingGroup[]) => groups.some(({ AutoScalingGroupName }) => AutoScalingGroupName === name);
-    return among(this.groups) || among(await this.describe(false));
+    if (this.names.has(name)) return true;
+    const [found] = await describeGroups(this.send, { name }, false);
+    if (!found || !await this.isOurs(found, group.tags)) return false;
+    this.names.add(name);
+    this.logicalIds?.add(found.tags.get(LOGICAL_ID_TAG)!);
+    return true;
   }
 
-  /** One call, if the group is idle and has no warm pool; two if it is large. */
-  public async waiting(claimed: () => Promise<Set<string>>): Promise<Member[]> {
-    const knownSmall = () => this.groups.length > 0 && this.groups.every(isSmall);
-    if (!knownSmall()) await this.describe(false);
-    const listed = knownSmall();
-    const groups = listed ? await this.describe(true) : this.groups;
+  /**
+   * The members in a state in which the hook may be holding them. For an idle group with no warm pool that takes one
+   * call, or two if it is large.
+   *
+   * @param claimed gives the instances to leave out, and is called only if there is someone to leave out
+   */
+  public async waiting(claimed: () => Promise<Set<string>>): Promise<GroupMember[]> {
+    let groups = this.areSmall ? [] : await this.describe(false);
+    const withMembers = groups.every(isSmall);
+    if (withMembers) groups = await this.describe(true);
+    this.areSmall = groups.every(isSmall);
 
     let taken: Set<string> | undefined;
     const unclaimed = async (ids: string[]) => {
@@ -49,59 +75,73 @@ export class OwnGroups {
     };
     const waiting = [];
     for (const group of groups) {
-      const groupName = group.AutoScalingGroupName!;
-      const ids = listed ? undefined : await this.midAction(groupName);
-      const found = ids
-        ? await describeSome(group, await unclaimed(ids))
-        : await allOf(listed ? group : (await describeGroups({ AutoScalingGroupNames: [groupName], IncludeInstances: true }))[0]);
-      const held = found.filter(({ LifecycleState }) => isWaiting(this.settings.transition, LifecycleState));
-      const states = new Map(held.map(({ InstanceId, LifecycleState }) => [InstanceId!, LifecycleState!]));
-      waiting.push(...(await unclaimed([...states.keys()])).map((instanceId) => ({ groupName, instanceId, state: states.get(instanceId)! })));
+      const members = withMembers ? await this.allIn(group) : await this.likelyToWaitIn(group, unclaimed);
+      const held = members.filter(({ state }) => isWaiting(this.settings.transition, state));
+      const states = new Map(held.map(({ id, state }) => [id, state]));
+      const ids = await unclaimed([...states.keys()]);
+      waiting.push(...ids.map((id) => ({ groupName: group.name, id, state: states.get(id)! })));
     }
     return waiting;
   }
 
-  private async describe(IncludeInstances: boolean): Promise<AutoScalingGroup[]> {
-    const { group } = this.settings;
-    const which = 'name' in group
-      ? { AutoScalingGroupNames: [group.name] }
-      : { Filters: Object.entries(group.tags).map(([key, value]) => ({ Name: `tag:${key}`, Values: [value] })) };
-    return this.groups = await describeGroups({ ...which, IncludeInstances });
+  /** The group that the settings describe counts even without the hook, which it gets after this function exists. */
+  private async isOurs({ name, tags }: LiveGroup, wanted: Readonly<Record<string, string>>): Promise<boolean> {
+    if (tags.get(STACK_TAG) !== wanted[STACK_TAG]) return false;
+    return tags.get(LOGICAL_ID_TAG) === wanted[LOGICAL_ID_TAG]
+      || (await describeHookNames(this.send, name)).includes(this.settings.hookName);
   }
 
-  /** The instances that wait on a hook, by the group's activities; nothing if there are too many of those to read. */
+  private async describe(withMembers: boolean): Promise<LiveGroup[]> {
+    const { group } = this.settings;
+    if ('name' in group) return describeGroups(this.send, group, withMembers);
+    const inStack = { [STACK_TAG]: [group.tags[STACK_TAG]] };
+    if (!this.logicalIds) {
+      const logicalIds = new Set([group.tags[LOGICAL_ID_TAG]]);
+      for (const found of await describeGroups(this.send, { tags: inStack }, false)) {
+        if (await this.isOurs(found, group.tags)) logicalIds.add(found.tags.get(LOGICAL_ID_TAG)!);
+      }
+      this.logicalIds = logicalIds;
+    }
+    const tags = { ...inStack, [LOGICAL_ID_TAG]: [...this.logicalIds] };
+    const groups = await describeGroups(this.send, { tags }, withMembers);
+    for (const { name } of groups) this.names.add(name);
+    return groups;
+  }
+
+  private async allIn(group: LiveGroup): Promise<Member[]> {
+    return [...group.members, ...await this.warmPoolOf(group)];
+  }
+
+  private async warmPoolOf({ name, warmPoolSize }: LiveGroup): Promise<Member[]> {
+    return warmPoolSize === undefined ? [] : describeWarmPool(this.send, name);
+  }
+
+  /** For a large group, whose members have not been listed. */
+  private async likelyToWaitIn(group: LiveGroup, unclaimed: (ids: string[]) => Promise<string[]>): Promise<Member[]> {
+    const midAction = await this.midAction(group.name);
+    if (!midAction) {
+      const [listed = group] = await describeGroups(this.send, { name: group.name }, true);
+      return this.allIn(listed);
+    }
+    const ids = await unclaimed(midAction);
+    const members = [];
+    for (const some of chunks(ids, MEMBERS_PER_REQUEST)) members.push(...await describeMembers(this.send, some));
+    return members.length < ids.length ? [...members, ...await this.warmPoolOf(group)] : members;
+  }
+
+  /** The instances that wait on a hook, by the group's activities. Nothing if there are too many of those to read. */
   private async midAction(groupName: string): Promise<string[] | undefined> {
     const ids = [];
-    let pages = 0;
-    for await (const page of paginateDescribeScalingActivities({ client: autoScaling, pageSize: 100 }, { AutoScalingGroupName: groupName })) {
-      const { Activities = [], NextToken } = page;
-      const waiting = Activities.filter(({ StatusCode }) => StatusCode === WAITING_ACTIVITY[this.settings.transition]);
-      // Only its text names an activity's instance.
-      ids.push(...waiting.flatMap(({ Description }) => Description?.match(/\bi-\w+/) ?? []));
+    let pageToken: string | undefined;
+    for (let pages = 0; pages < MOST_PAGES; pages++) {
+      const { activities, nextPage } = await describeActivities(this.send, groupName, pageToken);
+      const waiting = activities.filter(({ status }) => status === WAITING_ACTIVITY[this.settings.transition]);
+      ids.push(...waiting.flatMap(({ instanceId }) => instanceId ?? []));
       // Those under way are said to come first. If they come by age after all, each is still seen by several sweeps.
-      if (Activities.some(({ StatusCode, StartTime }) => FINISHED.includes(StatusCode!) && StartTime!.getTime() < Date.now() - LOOK_BACK_MS)) break;
-      if (NextToken && ++pages === MOST_PAGES) return undefined;
+      const finished = activities.filter(({ status }) => FINISHED.includes(status));
+      if (!nextPage || finished.some(({ startedAt }) => startedAt < this.now() - LOOK_BACK_MS)) return ids;
+      pageToken = nextPage;
     }
-    return ids;
+    return undefined;
   }
-}
-
-async function describeGroups(input: DescribeAutoScalingGroupsCommandInput): Promise<AutoScalingGroup[]> {
-  const groups = [];
-  for await (const page of paginateDescribeAutoScalingGroups({ client: autoScaling }, input)) groups.push(...page.AutoScalingGroups ?? []);
-  return groups;
-}
-
-async function allOf(group: AutoScalingGroup | undefined): Promise<Instance[]> {
-  return group ? [...group.Instances ?? [], ...await warmPoolOf(group)] : [];
-}
-
-async function warmPoolOf({ AutoScalingGroupName, WarmPoolConfiguration, WarmPoolSize }: AutoScalingGroup): Promise<Instance[]> {
-  return WarmPoolConfiguration || WarmPoolSize ? describeWarmPool(AutoScalingGroupName!) : [];
-}
-
-async function describeSome(group: AutoScalingGroup, ids: string[]): Promise<Array<{ InstanceId?: string; LifecycleState?: string }>> {
-  const members = [];
-  for (const some of chunks(ids, 50)) members.push(...await describeMembers(some));
-  return members.length < ids.length ? [...members, ...await warmPoolOf(group)] : members;
 }

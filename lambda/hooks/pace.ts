@@ -1,61 +1,81 @@
-/** When things are due. Instants are milliseconds since the epoch, and lengths are seconds. */
-import { heartbeatTimeout, MARGIN, MAX_TIMEOUT, SPOT_NOTICE, type HookPlan } from '../../src/core/hook-settings';
-import type { Run } from './run';
+/** How long a run sleeps. Instants are milliseconds since the epoch, and lengths are seconds. */
+import { createHash } from 'node:crypto';
+import { heartbeatTimeout, type HookPlan } from '../../src/core/hook-settings';
+import { deadlineOf, makesWayAt, stepDeadlineOf } from './deadlines';
+import { isThrottle } from './errors';
+import type { Failures, Run } from './run';
 
-/** A turn adds 9 of the 25,000 events that an execution may have. The rest is for completing the action and for retried invocations. */
+export { deadlineOf };
+
+/** A turn adds 9 of an execution's 25,000 events. The rest are for completing the action and for retries. */
 const WORKING_TURNS = 2250;
 /** At this pace 48 hours take 1,440 turns, so a run can always afford it. */
 const SLOWEST_PACE = 120;
-const TIME_FOR_A_LATER_STEP = 300;
-const LONGEST_SLEEP = 300;
-/** A run hears of a Spot warning on its next turn. */
-const LONGEST_SLEEP_ON_SPOT = 20;
-const LONGEST_SLEEP_AFTER_WARNING = 5;
-
-export const DEFAULT_RETRY_AFTER = 15;
+/** A stall is reported on each turn, and has to show in every period of five minutes. */
+export const LONGEST_SLEEP = 240;
+/** Two calls each, of the ten a second that Auto Scaling is assumed to allow. */
+export const CHECKS_PER_SECOND = 5;
+/** A call that fails is tried this often before the crowd slows it down. */
+export const QUICK_RETRIES = 3;
 
 const clamp = (value: number, min: number, max: number) => Math.min(max, Math.max(min, value));
-const secondsSince = (instant: number, now: number) => (now - instant) / 1000;
+export const secondsBetween = (from: number, to: number): number => (to - from) / 1000;
 
-export function deadlineOf(run: Run, plan: HookPlan): number {
-  return Math.min(run.startedAt + Math.min(plan.timeout, MAX_TIMEOUT - MARGIN) * 1000, run.reclaimAt ?? Infinity);
+/** From 0 to 1. It spreads out runs that would otherwise act together, and is the same whenever a turn is repeated. */
+export function jitter(run: Run, turn = run.turns): number {
+  return createHash('sha256').update(`${run.id} ${turn}`).digest().readUInt32BE() / 2 ** 32;
 }
 
-/** A drain step leaves five minutes to each later one, but no more than a third of the time to them all. After a launch step fails, nothing runs. */
-export function stepDeadlineOf(run: Run, plan: HookPlan): number {
-  const later = plan.steps.length - 1 - run.reports.length;
-  const deadline = deadlineOf(run, plan);
-  if (later <= 0 || run.action.transition === 'launch') return deadline;
-  const total = deadline === run.reclaimAt ? SPOT_NOTICE : plan.timeout;
-  return deadline - Math.round(later * Math.min(TIME_FOR_A_LATER_STEP, total / 3 / (plan.steps.length - 1)) * 1000);
+/**
+ * The time between calls that keeps all the hook's runs together within a rate limit. Young waits, which are the
+ * likeliest to end soon, may use most of the limit. Old ones leave most of it to the account's other callers.
+ * However large the crowd, the end of a wait is seen at most half a minute, or a third of its length, late.
+ */
+export function crowdPace({ crowd = 1 }: Run, waited: number, perSecond = Infinity): number {
+  const share = waited < 1800 ? 0.8 : 0.15;
+  return Math.min(crowd / (perSecond * share), Math.max(30, waited / 3));
 }
 
-/** Checks share Auto Scaling's rate limit, so they thin out from one a minute to one in five. */
-export function isCheckDue(run: Run, now: number): boolean {
-  return run.checkedAt === undefined || secondsSince(run.checkedAt, now) >= clamp(secondsSince(run.startedAt, now) / 10, 60, 300);
+/** Checks thin out from one a minute to one in five, and further in a crowd. One that failed is soon repeated. */
+export function isCheckDue(run: Run, plan: HookPlan, now: number): boolean {
+  const { checkedAt = -Infinity, startedAt, queuedMs = 0, reclaimAt = Infinity, failures } = run;
+  const age = secondsBetween(startedAt + queuedMs, now);
+  const inCrowd = Math.min(crowdPace(run, age, CHECKS_PER_SECOND), heartbeatTimeout(plan.timeout) / 4);
+  const isHurried = failures && failures.errorsInARow < QUICK_RETRIES;
+  const interval = now >= reclaimAt ? 10 : isHurried ? 30 : Math.max(clamp(age / 10, 60, 300), inCrowd);
+  return secondsBetween(checkedAt, now) >= interval;
 }
 
-/** When to call a waiting step again. A long wait is polled less often: it then ends at most a minute, or a sixtieth, late. */
-export function nextCallAt(run: Run, now: number, retryAfter: number): number {
-  const wish = run.reclaimAt ? Math.min(retryAfter, LONGEST_SLEEP_AFTER_WARNING) : retryAfter;
-  return now + Math.max(wish, clamp(secondsSince(run.startedAt, now) / 60, 1, 60)) * 1000;
+/** Until a waiting step's next call. A long wait is polled less often: it ends a sixtieth, or a minute, late. */
+export function stepPace(run: Run, now: number, wish: number, perSecond?: number): number {
+  const inCrowd = crowdPace(run, secondsBetween(run.step!.startedAt, now), perSecond);
+  if (run.reclaimAt) return clamp(inCrowd, clamp(wish, 1, 5), 15);
+  const age = secondsBetween(run.startedAt + (run.queuedMs ?? 0), now);
+  return Math.max(wish, clamp(age / 60, 1, 60), inCrowd);
 }
 
-/** How long to sleep, with something due at `dueAt`, so that the run fits in its history. */
-export function sleepUntil(run: Run, plan: HookPlan, now: number, dueAt: number): number {
-  const longest = run.instance?.spot ? LONGEST_SLEEP_ON_SPOT : LONGEST_SLEEP;
-  const hasTurnsToSpare = WORKING_TURNS - run.turns > secondsSince(now, deadlineOf(run, plan)) / SLOWEST_PACE;
-  const sleep = clamp(secondsSince(now, dueAt), hasTurnsToSpare ? 1 : SLOWEST_PACE, hasTurnsToSpare ? longest : LONGEST_SLEEP);
-  const toDeadline = secondsSince(now, stepDeadlineOf(run, plan));
-  return Math.ceil(toDeadline > 0 ? Math.min(sleep, toDeadline) : sleep);
+/** Until a call that failed is made again. */
+export function retryPace(run: Run, { errorsInARow }: Failures, error: unknown, perSecond = Infinity): number {
+  if (!isThrottle(error)) return Math.min(5 * errorsInARow, 30);
+  const longest = errorsInARow < QUICK_RETRIES ? 60 : clamp((run.crowd ?? 1) / perSecond, 60, 600);
+  const delay = run.reclaimAt ? 5 : Math.min(2 * 2 ** errorsInARow, longest);
+  return delay * (0.5 + jitter(run));
 }
 
-/** Between attempts to complete an action whose steps ended at `since`. */
-export function sleepBeforeCompleting(since: number, now: number): number {
-  return Math.ceil(clamp(secondsSince(since, now) / 4, 2, 60));
+/** When the current step has to be called, whatever the pace. */
+export function mustCallAt(run: Run, plan: HookPlan): number {
+  return Math.min(stepDeadlineOf(run, plan), makesWayAt(run, plan), run.step?.callBy ?? Infinity);
 }
 
-/** By then Auto Scaling has applied the default result, since heartbeats stop a margin after the steps do. */
-export function surelyOverAt(since: number, plan: HookPlan): number {
-  return since + (MARGIN + heartbeatTimeout(plan.timeout) + 60) * 1000;
+/** The sleep that comes nearest to `wish` while the run still fits in its history and meets its deadlines. */
+export function sleepFor(run: Run, plan: HookPlan, now: number, wish: number): number {
+  const hasTurnsToSpare = WORKING_TURNS - run.turns > secondsBetween(now, deadlineOf(run, plan)) / SLOWEST_PACE;
+  const sleep = clamp(wish, hasTurnsToSpare ? 1 : SLOWEST_PACE, LONGEST_SLEEP);
+  const untilMustCall = secondsBetween(now, mustCallAt(run, plan));
+  return untilMustCall > 0 ? Math.min(sleep, untilMustCall) : sleep;
+}
+
+/** Between attempts at something that has been failing since then. */
+export function slowingPace(since: number, now: number): number {
+  return clamp(secondsBetween(since, now) / 4, 2, 60);
 }

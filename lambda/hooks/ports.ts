@@ -1,5 +1,5 @@
 import type { HookResult, Transition } from '../../src/core/hook-settings';
-import type { RunStep, StepAction } from '../steps/step';
+import type { CancelStep, RunStep, StepAction } from '../steps/step';
 import type { Ec2Instance, StepReport } from './run';
 
 /** How a lifecycle action ended. There is one for each action. */
@@ -19,23 +19,34 @@ export interface HookRecord {
   readonly steps: readonly StepReport[];
 }
 
-/** Everything that `advance` does to the world. Any call that returns a promise may fail. */
+export interface OpenRun {
+  readonly instanceId: string;
+  /** Milliseconds since the epoch. */
+  readonly startedAt: number;
+}
+
+/**
+ * Everything that `advance` does to the world. Any call that returns a promise may fail.
+ * The simulator, which has no rate limits, commands or alarms, leaves out the optional ones.
+ */
 export interface Ports {
   /** Milliseconds since the epoch. */
   now(): number;
-  /** False if Auto Scaling knows of no such action. Without a token, it means whichever action of the hook holds the instance. */
+  /** False if Auto Scaling knows of no such action. With no token, it is whichever action holds the instance. */
   heartbeat(action: StepAction, token: string | undefined): Promise<boolean>;
   /** As `heartbeat`. */
   complete(action: StepAction, token: string | undefined, result: HookResult): Promise<boolean>;
   /** Such as `Terminating:Wait`, or nothing if the instance has left the group. */
   lifecycleState(action: StepAction): Promise<string | undefined>;
-  instance(action: StepAction): Promise<Ec2Instance>;
-  /** When EC2 takes the instance back, if a warning has come since the action was claimed. Asked only of Spot instances. */
-  reclaimAt(action: StepAction): Promise<number | undefined>;
+  instance(action: StepAction): Promise<Ec2Instance & { readonly spot?: boolean }>;
+  reclaimAt?(action: StepAction): Promise<number | undefined>;
+  /** The hook's runs, oldest first. The list is a few minutes old at most, or if `fresh` a few seconds. */
+  openRuns?(fresh: boolean): Promise<readonly OpenRun[]>;
   runStep: RunStep;
+  cancelStep?: CancelStep;
   /** Progress and passing errors, for people. */
   note(action: StepAction, message: string): void;
+  /** The action has stopped making progress. */
+  stalled?(action: StepAction, reason: string): void;
   record(record: HookRecord): void;
 }
-
-export const describeError = (error: unknown): string => (error instanceof Error ? `${error.name}: ${error.message}` : String(error));

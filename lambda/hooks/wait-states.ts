@@ -3,12 +3,12 @@ import type { StepAction } from '../steps/step';
 
 type Route = Pick<StepAction, 'origin' | 'destination'>;
 
-/** The lifecycle states in which a hook may be holding an instance, and what each tells of the instance's way. Two belong to both transitions. */
+/** The lifecycle states in which a hook may be holding an instance, and what each tells of where it is going. */
 export const WAIT_STATES: Readonly<Record<Transition, Readonly<Record<string, Route>>>> = {
   launch: {
     'Pending:Wait': { destination: 'AutoScalingGroup' },
     'Warmed:Pending:Wait': { origin: 'EC2', destination: 'WarmPool' },
-    // AWS documents `Pending:Wait` for the launch after a root volume replacement. A sweep tries here too, and a heartbeat decides.
+    // AWS documents `Pending:Wait` for the launch after a root volume replacement, but the sweep tries this too.
     'ReplacingRootVolume:Wait': {},
   },
   terminate: {
@@ -19,10 +19,16 @@ export const WAIT_STATES: Readonly<Record<Transition, Readonly<Record<string, Ro
   },
 };
 
-export const isWaiting = (transition: Transition, state: string | undefined): state is string => state !== undefined && state in WAIT_STATES[transition];
+export function isWaiting(transition: Transition, state: string | undefined): state is string {
+  return state !== undefined && state in WAIT_STATES[transition];
+}
 
-/** Without a heartbeat to say otherwise, an instance in this state waits on its drain hook, and its launch is over. */
-export const isLaunchOver = (transition: Transition, state: string | undefined): boolean => transition === 'launch' && state === 'ReplacingRootVolume:Wait';
+/** Unless a heartbeat says otherwise, an instance in this state waits on its drain hook, and its launch is over. */
+export function isLaunchOver(transition: Transition, state: string | undefined): boolean {
+  return transition === 'launch' && state === 'ReplacingRootVolume:Wait';
+}
 
-/** No drain lies ahead of an instance in this state. Plain `Terminating` comes before the hook, while load balancers let go. */
-export const isPastDrain = (state: string | undefined): boolean => state === undefined || /Terminating:(Proceed|Retained)|Terminated|Detached/.test(state);
+/** No drain lies ahead. Plain `Terminating` is not such a state: it comes first, while load balancers let go. */
+export function isPastDrain(state: string | undefined): boolean {
+  return state === undefined || /Terminating:(Proceed|Retained)|Terminated|Detached/.test(state);
+}

@@ -1,5 +1,7 @@
 import type { CommandStepSettings } from '../../src/core/step-settings';
+import { runOnce, type CommandState } from './run-once';
 import type { Step } from './step';
-import { runCommand, type CommandState } from './systems-manager';
 
-export const step: Step<CommandStepSettings, CommandState> = runCommand;
+export { cancel } from './run-once';
+
+export const step: Step<CommandStepSettings, CommandState> = runOnce;

@@ -1,12 +1,18 @@
-import { STEP_TRAITS } from '../../src/core/step-settings';
-import type { Send } from '../aws/light-client';
-import { connected } from './connect';
-import type { RunStep } from './step';
+import { STEP_TRAITS, type StepSettings } from '../../src/core/step-settings';
+import type { Connect } from './connect';
+import type { CancelStep, RunStep, StepContext } from './step';
 
 /** Each step is a bundle file of its own, loaded when a hook first reaches it. */
-export const runStep: RunStep = async (settings, state, context) => {
-  const { file, callSeconds } = STEP_TRAITS[settings.kind];
-  const { step } = await import(`./${file}.step.ts`);
-  const look = (send: Send, abortSignal: AbortSignal) => step(settings, state, { ...context, send, abortSignal });
-  return connected(look, callSeconds && callSeconds * 1000);
-};
+export function stepsOver(connect: Connect): { runStep: RunStep; cancelStep: CancelStep } {
+  const calling = <Result>(name: 'step' | 'cancel') => {
+    return async (settings: StepSettings, state: unknown, context: StepContext): Promise<Result> => {
+      const { file, callSeconds } = STEP_TRAITS[settings.kind];
+      const exported = await import(`./${file}.step.ts`);
+      return connect(
+        async (send, abortSignal) => exported[name]?.(settings, state, { ...context, send, abortSignal }),
+        callSeconds && callSeconds * 1000,
+      );
+    };
+  };
+  return { runStep: calling('step'), cancelStep: calling('cancel') };
+}

@@ -1,6 +1,6 @@
 import { quote } from 'shlex';
 
-/** One shell word that is exactly `text`. Systems Manager would replace `{{ ... }}` before the shell saw it, so no two braces touch. */
+/** One shell word that is exactly `text`. Systems Manager would replace `{{ ... }}`, so no two braces touch. */
 export function word(text: string): string {
   return text.split(/(?<=\{)(?=\{)/).map(quote).join('');
 }

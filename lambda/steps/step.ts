@@ -30,8 +30,12 @@ export interface StepContext {
   readonly runId: string;
   readonly now: number;
   readonly startedAt: number;
-  /** When the step should be done. */
+  /** If the step's first turn was lost, it was called before `startedAt`, but not before this. */
+  readonly earliestCallAt: number;
+  /** When the step should be done. After a Spot warning that is sooner than `giveUpAt`. */
   readonly deadline: number;
+  /** When the hook stops calling the step. */
+  readonly giveUpAt: number;
   /** Calls of this step that threw since it last returned. */
   readonly errorsInARow: number;
 }
@@ -63,9 +67,15 @@ export interface Connection {
   readonly abortSignal: AbortSignal;
 }
 
-/** One look at the world, with no waiting of its own. Each `*.step.ts` file exports one as `step`. */
+/**
+ * One look at the world, with no waiting of its own. Each `*.step.ts` file exports one as `step`.
+ * A file may also export `cancel`, which gets the same arguments when the hook gives up on the step.
+ */
 export type Step<Settings extends StepSettings = StepSettings, State = unknown>
   = (settings: Settings, state: State | undefined, context: StepContext & Connection) => Promise<StepOutcome<State>>;
 
 /** Calls a step of any kind once. */
 export type RunStep = (settings: StepSettings, state: unknown, context: StepContext) => Promise<StepOutcome<unknown>>;
+
+/** Cancels whatever a step of any kind has under way. */
+export type CancelStep = (settings: StepSettings, state: unknown, context: StepContext) => Promise<void>;

@@ -1,10 +1,12 @@
 import { posix } from 'node:path';
 import { SHELL_DOCUMENT, type UploadLogsStepSettings } from '../../src/core/step-settings';
+import { runOnce, type CommandState } from './run-once';
 import { script, word } from './shell';
 import type { Step } from './step';
-import { runCommand, type CommandState } from './systems-manager';
 
-/** A path that fails costs no other. For a folder, the CLI's status 2 says only that it passed over sockets, broken links and the like. */
+export { cancel } from './run-once';
+
+/** A path that fails costs no other. The CLI's status 2 says only that it passed over sockets or broken links. */
 function commands(region: string, folder: string, paths: readonly string[]): string[] {
   return script('aws', [
     `region=${word(region)}`,
@@ -25,10 +27,12 @@ function commands(region: string, folder: string, paths: readonly string[]): str
   ]);
 }
 
-export const step: Step<UploadLogsStepSettings, CommandState> = async ({ bucket, region, prefix, paths }, state, context) => {
+export const step: Step<UploadLogsStepSettings, CommandState> = async (settings, state, context) => {
+  const { bucket, region, prefix, paths } = settings;
   // An instance that drains into a warm pool comes here again, and must not overwrite what it left before.
   const time = new Date(context.startedAt).toISOString().replace(/[-:]|\.\d+/g, '');
   const folder = `s3://${bucket}/${prefix.replace(/[^/]$/, '$&/')}${context.action.instanceId}/${time}`;
-  const outcome = await runCommand({ document: SHELL_DOCUMENT, parameters: { commands: commands(region, folder, paths) } }, state, context);
+  const parameters = { commands: commands(region, folder, paths) };
+  const outcome = await runOnce({ document: SHELL_DOCUMENT, parameters }, state, context);
   return outcome.status === 'done' ? { status: 'done', detail: `${folder}/` } : outcome;
 };

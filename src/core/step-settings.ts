@@ -79,36 +79,31 @@ export type StepSettings =
 export interface StepTraits {
   /** The step is run by `lambda/steps/FILE.step.ts`. */
   readonly file: string;
-  /**
-   * It retries errors until the hook's timeout, since giving up would release a busy instance.
-   * Other steps give up after ten minutes of errors.
-   */
-  readonly waitsForWork?: true;
   /** It is skipped on an instance that is dead or stopped. */
   readonly needsRunningInstance?: true;
   /** It is skipped on a launch into the warm pool, since the instance is not about to serve. */
   readonly checksReadiness?: true;
   /** How long one call of it may take, if that is not the usual time. */
   readonly callSeconds?: number;
+  /** How often a second it could be called before it used up a rate limit that the account shares. */
+  readonly callsPerSecond?: number;
 }
+
+/** Systems Manager publishes no rate limit, so this one is a guess on the low side. */
+const ON_INSTANCE = { needsRunningInstance: true, callsPerSecond: 3 } as const;
 
 /** All that the rest of the code knows about each kind of step. */
 export const STEP_TRAITS: Readonly<Record<StepSettings['kind'], StepTraits>> = {
-  command: { file: 'command', needsRunningInstance: true },
-  awaitHttp: { file: 'await-http', waitsForWork: true, needsRunningInstance: true, checksReadiness: true },
-  uploadLogs: { file: 'upload-logs', needsRunningInstance: true },
-  drainEcs: { file: 'drain-ecs', waitsForWork: true, needsRunningInstance: true },
-  resumeEcs: { file: 'resume-ecs', waitsForWork: true, needsRunningInstance: true, checksReadiness: true },
-  awaitSignal: { file: 'await-signal', waitsForWork: true, needsRunningInstance: true, checksReadiness: true },
-  invoke: { file: 'invoke', waitsForWork: true, callSeconds: INVOKE_TIMEOUT_SECONDS },
-  awaitLeases: { file: 'await-leases', waitsForWork: true, needsRunningInstance: true },
-  drainKubernetes: { file: 'drain-kubernetes', waitsForWork: true, needsRunningInstance: true },
-  awaitKubernetesNode: {
-    file: 'await-kubernetes-node',
-    waitsForWork: true,
-    needsRunningInstance: true,
-    checksReadiness: true,
-  },
+  command: { file: 'command', ...ON_INSTANCE },
+  awaitHttp: { file: 'await-http', ...ON_INSTANCE, checksReadiness: true },
+  uploadLogs: { file: 'upload-logs', ...ON_INSTANCE },
+  drainEcs: { file: 'drain-ecs', needsRunningInstance: true, callsPerSecond: 4 },
+  resumeEcs: { file: 'resume-ecs', needsRunningInstance: true, checksReadiness: true },
+  awaitSignal: { file: 'await-signal', needsRunningInstance: true, checksReadiness: true, callsPerSecond: 4 },
+  invoke: { file: 'invoke', callSeconds: INVOKE_TIMEOUT_SECONDS },
+  awaitLeases: { file: 'await-leases', needsRunningInstance: true },
+  drainKubernetes: { file: 'drain-kubernetes', needsRunningInstance: true },
+  awaitKubernetesNode: { file: 'await-kubernetes-node', needsRunningInstance: true, checksReadiness: true },
   wait: { file: 'wait' },
 };
 

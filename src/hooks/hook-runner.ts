@@ -1,10 +1,11 @@
-import { ArnFormat, Duration, Stack } from 'aws-cdk-lib';
+import { ArnFormat, Duration, Lazy, Stack } from 'aws-cdk-lib';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import * as sfn from 'aws-cdk-lib/aws-stepfunctions';
 import { Construct } from 'constructs';
-import { RETURN_EVENTS, SPOT_WARNING, TRANSITIONS, type DispatchSettings, type Transition } from '../core/hook-settings';
+import { RETURN_EVENTS, SPOT_WARNING, TRANSITIONS } from '../core/hook-settings';
+import type { DispatchSettings, Transition } from '../core/hook-settings';
 import { BundledFunction, EVERYTHING } from '../private/bundled-function';
-import type { Group } from '../private/group';
+import type { Group, IamScope } from '../private/group';
 import { acknowledge } from '../private/nag';
 import { addTrigger } from '../private/trigger';
 import type { HookProps } from './hook-props';
@@ -17,6 +18,15 @@ export interface HookRunnerProps extends Pick<HookProps, 'logGroup' | 'vpc' | 'v
 }
 
 const READ_STATES = ['autoscaling:DescribeAutoScalingInstances', 'autoscaling:DescribeWarmPool'];
+const FIND_ACTIONS = ['autoscaling:DescribeAutoScalingGroups', 'autoscaling:DescribeScalingActivities'];
+const HEARTBEAT = 'autoscaling:RecordLifecycleActionHeartbeat';
+
+/** A group cannot be named in a rule that it waits for. An instance that comes straight from EC2 has no cordon. */
+const RETURNS = {
+  source: ['aws.autoscaling'],
+  'detail-type': RETURN_EVENTS,
+  detail: { Origin: ['WarmPool', 'AutoScalingGroup'] },
+};
 
 /** All that runs a hook's steps. The group waits for this whole subtree, so nothing in it may refer to the group. */
 export class HookRunner extends Construct {
@@ -26,11 +36,11 @@ export class HookRunner extends Construct {
   public readonly dispatch: BundledFunction;
   public readonly stateMachine: sfn.IStateMachine;
   private readonly dispatchSettings: DispatchSettings;
+  /** One rule sends the dispatch function the events that match any of these. */
+  private readonly patterns: object[];
 
   constructor(scope: Construct, id: string, { group, hookName, transition, ...placement }: HookRunnerProps) {
     super(scope, id);
-    const stack = Stack.of(this);
-
     this.advance = new BundledFunction(this, 'Advance', {
       ...placement,
       entry: 'hook-advance',
@@ -38,17 +48,10 @@ export class HookRunner extends Construct {
       timeout: Duration.minutes(2),
       memorySize: 256,
     });
-    this.advance.allow(['autoscaling:CompleteLifecycleAction', 'autoscaling:RecordLifecycleActionHeartbeat'], group.groupScope);
+    this.advance.allow(['autoscaling:CompleteLifecycleAction', HEARTBEAT], group.groupScope);
     this.advance.allow([...READ_STATES, 'ec2:DescribeInstances'], EVERYTHING);
-
-    const role = new iam.Role(this, 'MachineRole', { assumedBy: new iam.ServicePrincipal('states.amazonaws.com') });
-    role.addToPrincipalPolicy(new iam.PolicyStatement({ actions: ['lambda:InvokeFunction'], resources: [this.advance.fn.functionArn] }));
-    const machine = this.stateMachine = new sfn.StateMachine(this, 'Machine', {
-      role,
-      definitionBody: sfn.DefinitionBody.fromString(JSON.stringify(loopDefinition(this.advance.fn.functionArn))),
-    });
-    acknowledge(machine, 'SF1', 'The function logs each change, and the execution history keeps the rest.');
-    acknowledge(machine, 'SF2', 'A loop around one function has nothing to trace.');
+    this.stateMachine = this.createMachine();
+    const { stateMachineArn } = this.stateMachine;
 
     this.dispatch = new BundledFunction(this, 'Dispatch', {
       entry: 'hook-dispatch',
@@ -57,37 +60,27 @@ export class HookRunner extends Construct {
       memorySize: 512,
       logGroup: this.advance.logGroup,
     });
-    this.dispatchSettings = {
-      hookName,
-      transition,
-      group: group.resource ? { tags: group.identifyingTags } : { name: group.name },
-      stateMachineArn: machine.stateMachineArn,
-    };
+    const ownGroup = group.resource ? { tags: group.identifyingTags } : { name: group.name };
+    this.dispatchSettings = { hookName, transition, group: ownGroup, stateMachineArn };
     this.dispatch.configure(this.dispatchSettings);
-    const executions = [stack.formatArn({
-      service: 'states',
-      resource: 'execution',
-      resourceName: `${stack.splitArn(machine.stateMachineArn, ArnFormat.COLON_RESOURCE_NAME).resourceName}:*`,
-      arnFormat: ArnFormat.COLON_RESOURCE_NAME,
-    })];
-    this.dispatch.allow(['states:StartExecution', 'states:ListExecutions'], { resources: [machine.stateMachineArn] });
-    this.dispatch.allow(['states:DescribeExecution'], { resources: executions });
-    this.dispatch.allow(['autoscaling:RecordLifecycleActionHeartbeat'], group.groupScope);
-    this.dispatch.allow([...READ_STATES, 'autoscaling:DescribeAutoScalingGroups', 'autoscaling:DescribeScalingActivities'], EVERYTHING);
+    this.dispatch.allow(['states:StartExecution', 'states:ListExecutions'], { resources: [stateMachineArn] });
+    this.dispatch.allow(['states:DescribeExecution'], this.executions());
+    this.dispatch.allow([HEARTBEAT], group.groupScope);
+    this.dispatch.allow([...READ_STATES, ...FIND_ACTIONS], EVERYTHING);
+    // After a rename, the old group is known only by its hook.
+    if (group.resource) this.dispatch.allow(['autoscaling:DescribeLifecycleHooks'], EVERYTHING);
 
+    const { detailType } = TRANSITIONS[transition];
     const detail = { LifecycleHookName: [hookName] };
-    addTrigger(this.dispatch, 'Actions', { eventPattern: { source: ['aws.autoscaling'], 'detail-type': [TRANSITIONS[transition].detailType], detail } });
-    addTrigger(this.dispatch, 'Sweep', { scheduleExpression: 'rate(1 minute)' });
+    this.patterns = [{ source: ['aws.autoscaling'], 'detail-type': [detailType], detail }];
     if (transition === 'terminate') {
-      addTrigger(this.dispatch, 'SpotWarnings', { eventPattern: { source: ['aws.ec2'], 'detail-type': [SPOT_WARNING] } });
-      // The function's default policy cannot name the machine, which names the function.
-      const policy = new iam.Policy(this, 'HearSpotWarnings', {
-        roles: [this.advance.role],
-        statements: [new iam.PolicyStatement({ actions: ['states:DescribeExecution'], resources: executions })],
-      });
-      this.advance.services.add('states');
-      acknowledge(policy, 'IAM5', 'Executions of this machine, whose names are not known in advance.');
+      this.patterns.push({ source: ['aws.ec2'], 'detail-type': [SPOT_WARNING] });
+      // A warning reaches a running drain by way of a new execution, which takes over from the old.
+      this.dispatch.allow(['states:GetExecutionHistory', 'states:StopExecution'], this.executions());
     }
+    const eventPattern = Lazy.any({ produce: () => (this.patterns[1] ? { $or: this.patterns } : this.patterns[0]) });
+    addTrigger(this.dispatch, 'Actions', { eventPattern });
+    addTrigger(this.dispatch, 'Sweep', { scheduleExpression: 'rate(1 minute)' });
   }
 
   /** Has the dispatch function also lift the cordon of an instance that comes back into service. */
@@ -95,9 +88,30 @@ export class HookRunner extends Construct {
     this.dispatch.configure({ ...this.dispatchSettings, leases });
     const actions = ['dynamodb:GetItem', 'dynamodb:Scan', 'dynamodb:UpdateItem', 'dynamodb:DeleteItem'];
     this.dispatch.allow(actions, { resources: [tableArn] });
-    // The rule cannot name the group, which waits for it. An instance that comes straight from EC2 has no cordon.
-    addTrigger(this.dispatch, 'Returns', {
-      eventPattern: { source: ['aws.autoscaling'], 'detail-type': RETURN_EVENTS, detail: { Origin: ['WarmPool', 'AutoScalingGroup'] } },
-    });
+    this.patterns.push(RETURNS);
+  }
+
+  private createMachine(): sfn.IStateMachine {
+    const { functionArn } = this.advance.fn;
+    const role = new iam.Role(this, 'MachineRole', { assumedBy: new iam.ServicePrincipal('states.amazonaws.com') });
+    const invoke = new iam.PolicyStatement({ actions: ['lambda:InvokeFunction'], resources: [functionArn] });
+    role.addToPrincipalPolicy(invoke);
+    const definitionBody = sfn.DefinitionBody.fromString(JSON.stringify(loopDefinition(functionArn)));
+    const machine = new sfn.StateMachine(this, 'Machine', { role, definitionBody });
+    acknowledge(machine, 'SF1', 'The function logs each change, and the execution history keeps the rest.');
+    acknowledge(machine, 'SF2', 'A loop around one function has nothing to trace.');
+
+    // Runs pace themselves by how many there are, and do without if they cannot reach Step Functions.
+    // The function's own policy cannot name the machine, which names the function.
+    const list = new iam.PolicyStatement({ actions: ['states:ListExecutions'], resources: [machine.stateMachineArn] });
+    this.advance.role.attachInlinePolicy(new iam.Policy(this, 'ListRuns', { statements: [list] }));
+    return machine;
+  }
+
+  private executions(): IamScope {
+    const stack = Stack.of(this);
+    const arnFormat = ArnFormat.COLON_RESOURCE_NAME;
+    const resourceName = `${stack.splitArn(this.stateMachine.stateMachineArn, arnFormat).resourceName}:*`;
+    return { resources: [stack.formatArn({ service: 'states', resource: 'execution', resourceName, arnFormat })] };
   }
 }

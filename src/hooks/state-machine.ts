@@ -3,9 +3,9 @@ import { MAX_HEARTBEAT_TIMEOUT, MAX_TIMEOUT } from '../core/hook-settings';
 const LONGEST_RETRY_DELAY = 60;
 
 /**
- * Advance, choose, wait. It knows only `done` and `waitSeconds` of the function's output, and so never changes with the steps.
- *
- * The function is the task's resource itself: that adds five events a turn to the history, and leaves its output unwrapped.
+ * A loop of advance, choose and wait. It reads only `done` and `waitSeconds` of the function's output, and so never
+ * changes with the steps. The function itself is the task's resource, which leaves its output unwrapped and adds the
+ * fewest events to the history.
  */
 export function loopDefinition(advanceArn: string): object {
   return {

@@ -1,25 +1,16 @@
-import { App, Stack } from 'aws-cdk-lib';
-import { AutoScalingGroup } from 'aws-cdk-lib/aws-autoscaling';
-import { DrainHook } from '../../src';
 import { GROUP } from '../stand-in/account';
 import { endAction, lifecycleState } from '../stand-in/lifecycle';
-import { Deployment } from '../support/deployment';
 import { lifecycleEvent, spotWarningEvent } from './events';
-import { lengthOf } from './harness';
-import { callsTo, deploying, failing, invokeStep, runsOf, script, useScriptedHooks } from './scripted';
+import { callsTo, failing, fleetWith, lengthOf, runsOf, script } from './script';
 
-const start = useScriptedHooks();
-const deployment = deploying({ drain: { steps: ['work'] } });
-
-function imported() {
-  const stack = new Stack(new App(), 'Fleet');
-  new DrainHook(stack, 'Drain', { autoScalingGroup: AutoScalingGroup.fromAutoScalingGroupName(stack, 'Group', GROUP), steps: [invokeStep(stack, 'work')] });
-  return Deployment.of(stack);
-}
-
-function fleetOf(seconds = 0, deployed = deployment) {
-  const fleet = start(deployed());
-  return { fleet, instance: fleet.aws.account.launch(), work: script(fleet, 'work', seconds), ...fleet.aws.account.state(lifecycleState) };
+function fleetOf(seconds = 0, imported = false) {
+  const fleet = fleetWith({ drain: { steps: ['work'] } }, { imported });
+  return {
+    fleet,
+    instance: fleet.aws.account.launch(),
+    work: script(fleet, 'work', seconds),
+    ...fleet.aws.account.state(lifecycleState),
+  };
 }
 
 describe('an event', () => {
@@ -28,7 +19,12 @@ describe('an event', () => {
     const action = fleet.drain(instance);
     for (const delay of [0, 1, 70, 200]) fleet.after(delay, () => fleet.send(lifecycleEvent(action)));
     await fleet.run(300);
-    expect([action.endedBy, fleet.executions.length, runsOf(work), fleet.records.length]).toEqual(['completion', 1, 1, 1]);
+    expect([action.endedBy, fleet.executions.length, runsOf(work), fleet.records.length]).toEqual([
+      'completion',
+      1,
+      1,
+      1,
+    ]);
   });
 
   test('that comes after the sweep found its action starts nothing more', async () => {
@@ -66,10 +62,13 @@ describe('an event', () => {
     expect(lengthOf(second)).toBeLessThan(lost ? 560 : 420);
   });
 
-  test.each([['in the app', deployment], ['imported', imported]])('for another group with the same hook name is ignored (ours is %s)', async (_, deployed) => {
-    const { fleet, instance, hooks } = fleetOf(0, deployed);
+  test.each([false, true])('for another group with the same hook name is ignored (imported: %s)', async (imported) => {
+    const { fleet, instance, hooks } = fleetOf(0, imported);
     hooks.push({ ...hooks[0], AutoScalingGroupName: 'others' });
-    const [theirs, ours] = [fleet.drain(fleet.aws.account.launch({ group: 'others' })), fleet.drain(instance, { lost: true })];
+    const [theirs, ours] = [
+      fleet.drain(fleet.aws.account.launch({ group: 'others' })),
+      fleet.drain(instance, { lost: true }),
+    ];
     await fleet.run(200);
     expect([theirs.heartbeats, theirs.result, ours.result]).toEqual([[], undefined, 'CONTINUE']);
   });
@@ -85,11 +84,50 @@ describe('an event', () => {
     expect(lengthOf(action)).toBe(lost ? 60 : 0);
   });
 
+  test.each([false, true])('for the old group of a rename is served, and one with no hook is not (lost: %s)', async (lost) => {
+    const { fleet, hooks } = fleetOf();
+    const { account } = fleet.aws;
+    for (const name of ['old', 'neighbour']) {
+      account.group(name).tags = { ...account.group().tags, 'aws:cloudformation:logical-id': name };
+    }
+    hooks.push({ ...hooks[0], AutoScalingGroupName: 'old' });
+    const neighbour = account.launch({ group: 'neighbour', lifecycleState: 'Terminating:Wait', market: 'spot' });
+    await fleet.warnOfSpot(neighbour);
+    const action = fleet.drain(account.launch({ group: 'old' }), { lost });
+    await fleet.settle();
+    expect([action.endedBy, lengthOf(action), fleet.executions.length]).toEqual(['completion', lost ? 60 : 0, 1]);
+    expect(fleet.aws.calls.filter(({ input }) => input.InstanceId === neighbour.id)).toEqual([]);
+  });
+
+  test('for a group that got the hook after the first sweep is served', async () => {
+    const { fleet, instance, hooks } = fleetOf();
+    const hook = hooks.pop()!;
+    await fleet.sweep();
+    hooks.push(hook);
+    const action = fleet.drain(instance, { lost: true });
+    await fleet.settle();
+    expect(action.endedBy).toBe('completion');
+  });
+
+  test('for an instance\'s first action takes one call, once the group is known', async () => {
+    const { fleet, instance } = fleetOf();
+    await fleet.sweep();
+    fleet.aws.calls = [];
+    await fleet.send(lifecycleEvent(fleet.drain(instance, { lost: true })));
+    expect(fleet.aws.actions).toEqual(['states:StartExecution']);
+  });
+
   test('that is malformed is logged and dropped, with no call to AWS', async () => {
     const { fleet, instance } = fleetOf();
     const good = lifecycleEvent(fleet.drain(instance, { lost: true }));
     const changed = (detail: object) => ({ ...good, detail: { ...good.detail, ...detail } });
-    const required = ['LifecycleActionToken', 'AutoScalingGroupName', 'LifecycleHookName', 'EC2InstanceId', 'LifecycleTransition'];
+    const required = [
+      'LifecycleActionToken',
+      'AutoScalingGroupName',
+      'LifecycleHookName',
+      'EC2InstanceId',
+      'LifecycleTransition',
+    ];
     const events = [
       null,
       'text',
@@ -104,9 +142,11 @@ describe('an event', () => {
       changed({ EC2InstanceId: 'i-*' }),
       { ...spotWarningEvent(instance.id, fleet.now), detail: {} },
     ];
-    for (const event of events) await fleet.invoke(fleet.deployment.id('AWS::Lambda::Function', /Dispatch/), event);
+    for (const event of events) await fleet.dispatch('terminate', event);
     expect([fleet.aws.calls, fleet.errors]).toEqual([[], []]);
-    expect(fleet.logs.map(({ message }) => message)).toEqual(events.map(() => expect.stringMatching(/^Dropped an event\. .+: \w/)));
+    expect(fleet.logs.map(({ message }) => message)).toEqual(
+      events.map(() => expect.stringMatching(/^Dropped an event\. .+: \w/)),
+    );
   });
 });
 
@@ -115,7 +155,9 @@ describe('the sweep', () => {
     await fleet.sweep();
     fleet.aws.calls = [];
     await fleet.sweep();
-    return fleet.aws.calls.map(({ operation, input }: any) => operation + (input.IncludeInstances === 'true' ? ' with members' : ''));
+    return fleet.aws.calls.map(
+      ({ operation, input }: any) => operation + (input.IncludeInstances === 'true' ? ' with members' : ''),
+    );
   };
 
   test('finds an action whose event was lost within a minute', async () => {
@@ -123,6 +165,31 @@ describe('the sweep', () => {
     const action = fleet.drain(instance, { lost: true });
     await fleet.settle();
     expect([action.endedBy, lengthOf(action), work.length]).toEqual(['completion', 60, 1]);
+  });
+
+  test('claims the others when one heartbeat stays throttled, and then fails, so that an alarm hears of it', async () => {
+    const { fleet, instance } = fleetOf();
+    const members = [
+      fleet.aws.account.launch(),
+      instance,
+      ...Array.from({ length: 98 }, () => fleet.aws.account.launch()),
+    ];
+    for (const member of members) fleet.drain(member, { lost: true });
+    fleet.aws.fault = ({ input }) => (input.InstanceId === instance.id ? 'throttle' : undefined);
+    await fleet.sweep();
+    expect(fleet.executions).toHaveLength(99);
+    expect(fleet.errors.map(String)).toEqual(['Error: Claims that failed: 1. First: Throttling: Rate exceeded']);
+  });
+
+  test('leaves the rest to the next sweep when every heartbeat fails, or when its time is up', async () => {
+    const { fleet } = fleetOf();
+    for (let n = 0; n < 100; n++) fleet.drain(fleet.aws.account.launch(), { lost: true });
+    failing(fleet, /Heartbeat/, 'throttle');
+    await fleet.sweep();
+    expect(callsTo(fleet, 'RecordLifecycleActionHeartbeat')).toHaveLength(10);
+    failing(fleet, /Heartbeat/, 2000);
+    await fleet.run(119);
+    expect(fleet.executions).toHaveLength(20);
   });
 
   test('takes over from an execution that someone stopped', async () => {
@@ -141,10 +208,20 @@ describe('the sweep', () => {
     const { fleet, instance, activities } = fleetOf();
     fleet.aws.account.group().fields = { DesiredCapacity: 30_000, WarmPoolConfiguration: { MinSize: 1 } };
     const past = new Date(fleet.now - 3_600_000);
-    activities.push(...Array(1000).fill({ StatusCode: 'Successful', Description: 'Launching a new EC2 instance: i-0', StartTime: past, EndTime: past }));
+    activities.push(
+      ...Array(1000).fill({
+        StatusCode: 'Successful',
+        Description: 'Launching a new EC2 instance: i-0',
+        StartTime: past,
+        EndTime: past,
+      }),
+    );
     expect(await costOf(fleet)).toEqual(['DescribeAutoScalingGroups', 'DescribeScalingActivities']);
 
-    const actions = [fleet.drain(instance, { lost: true }), fleet.drain(fleet.aws.account.launch(), { destination: 'WarmPool', lost: true })];
+    const actions = [
+      fleet.drain(instance, { lost: true }),
+      fleet.drain(fleet.aws.account.launch(), { destination: 'WarmPool', lost: true }),
+    ];
     await fleet.settle();
     expect(actions.map(lengthOf)).toEqual([60, 60]);
   });
@@ -152,7 +229,13 @@ describe('the sweep', () => {
   test('lists the members instead when a large group has thousands of activities under way', async () => {
     const { fleet, instance, activities } = fleetOf();
     fleet.aws.account.group().fields = { DesiredCapacity: 30_000 };
-    activities.push(...Array(5000).fill({ StatusCode: 'PreInService', Description: 'Launching a new EC2 instance: i-0', StartTime: new Date(fleet.now) }));
+    activities.push(
+      ...Array(5000).fill({
+        StatusCode: 'PreInService',
+        Description: 'Launching a new EC2 instance: i-0',
+        StartTime: new Date(fleet.now),
+      }),
+    );
     expect(await costOf(fleet)).toHaveLength(12);
     const action = fleet.drain(instance, { lost: true });
     await fleet.settle();

@@ -1,21 +1,15 @@
-import { Duration } from 'aws-cdk-lib';
-import { DefaultResult } from 'aws-cdk-lib/aws-autoscaling';
-import { HookStep, Signal } from '../../src';
 import { GROUP } from '../stand-in/account';
 import { ec2 } from '../stand-in/ec2';
 import { endAction, lifecycleState, NO_ACTIVE_ACTION } from '../stand-in/lifecycle';
-import { ssmState } from '../stand-in/ssm';
-import { lengthOf } from './harness';
-import { callsTo, commandsOf, deploying, failing, runsOf, script, useScriptedHooks } from './scripted';
+import { agentOf, callsTo, COMMAND, failing, fleetWith, lengthOf, planOf, runsOf, script, type Plan } from './script';
 
-const start = useScriptedHooks();
-const twoSteps = deploying({ drain: { steps: ['work', 'tidy'], timeout: Duration.minutes(30), onFailure: DefaultResult.ABANDON } });
-const oneStep = deploying({ drain: { steps: ['work'], timeout: Duration.minutes(30), onFailure: DefaultResult.ABANDON } });
-const longDrain = deploying({ drain: { steps: ['work'], timeout: Duration.hours(4) } });
-const command = deploying({ drain: { steps: [HookStep.runCommand(['stop-app'])] } });
+const twoSteps: Plan = { steps: ['work', 'tidy'], timeout: 1800, onFailure: 'ABANDON' };
+const oneStep: Plan = { ...twoSteps, steps: ['work'] };
+const longDrain: Plan = { steps: ['work'], timeout: 4 * 3600 };
+const command: Plan = { steps: [COMMAND] };
 
-function draining(deployment = oneStep, work = 0, status = 'done') {
-  const fleet = start(deployment());
+function draining(drain = oneStep, work = 0, status = 'done') {
+  const fleet = fleetWith({ drain });
   const steps = { work: script(fleet, 'work', work, status), tidy: script(fleet, 'tidy') };
   const instance = fleet.aws.account.launch();
   return { fleet, instance, action: fleet.drain(instance), ...steps };
@@ -37,19 +31,23 @@ describe('a drain', () => {
     await fleet.settle();
     expect(tidy).toHaveLength(1);
     expect(action.result).toBe('ABANDON');
-    expect(fleet.records).toMatchObject([{ failedSteps: 1, timedOut: false, steps: [{ status: 'failed' }, { status: 'done' }] }]);
+    expect(fleet.records).toMatchObject([
+      { failedSteps: 1, timedOut: false, steps: [{ status: 'failed' }, { status: 'done' }] },
+    ]);
   });
 
   test('of three hours never lets the heartbeat timeout come near, and completes once', async () => {
     const { fleet, action } = draining(longDrain, 3 * 3600);
     await fleet.settle();
     const beats = [action.startedAt, ...action.heartbeats, action.endedAt!];
-    expect(Math.max(...beats.slice(1).map((at, n) => at - beats[n])) / 1000).toBeLessThan(action.hook.HeartbeatTimeout! / 10);
+    expect(Math.max(...beats.slice(1).map((at, n) => at - beats[n])) / 1000).toBeLessThan(
+      action.hook.HeartbeatTimeout! / 10,
+    );
     expect(lengthOf(action)).toBeGreaterThanOrEqual(3 * 3600);
     expect(lengthOf(action)).toBeLessThanOrEqual(3 * 3600 + 60);
     expect(callsTo(fleet, 'CompleteLifecycleAction')).toHaveLength(1);
     // The cost in docs/hooks.md rests on this.
-    expect([...fleet.progress.values()].map(({ data }) => data.turns)).toEqual([265]);
+    expect(fleet.executions.map(({ state }) => state.turns)).toEqual([265]);
   });
 
   test('of work that never ends gives the configured result at the timeout, and a metric', async () => {
@@ -60,8 +58,16 @@ describe('a drain', () => {
     const [metrics, ...more] = fleet.logs.filter((line) => line._aws);
     expect(more).toEqual([]);
     expect(metrics).toMatchObject({ AutoScalingGroupName: GROUP, LifecycleHookName: action.hook.LifecycleHookName });
-    expect(metrics).toMatchObject({ HookTimedOut: 1, HookAbandoned: 1, HookContinued: 0, HookFailedSteps: 0, HookDuration: 1800 });
-    expect(metrics._aws.CloudWatchMetrics).toMatchObject([{ Namespace: 'CdkScaleIn', Dimensions: [['AutoScalingGroupName', 'LifecycleHookName']] }]);
+    expect(metrics).toMatchObject({
+      HookTimedOut: 1,
+      HookAbandoned: 1,
+      HookContinued: 0,
+      HookFailedSteps: 0,
+      HookDuration: 1800,
+    });
+    expect(metrics._aws.CloudWatchMetrics).toMatchObject([
+      { Namespace: 'CdkScaleIn', Dimensions: [['AutoScalingGroupName', 'LifecycleHookName']] },
+    ]);
   });
 
   test('gives up on endless work early enough for the later steps', async () => {
@@ -70,7 +76,7 @@ describe('a drain', () => {
     expect(tidy.map(({ at }) => (at - action.startedAt) / 1000)).toEqual([1500]);
   });
 
-  test('keeps waiting through twenty minutes of errors in a step that waits for work', async () => {
+  test('keeps waiting through twenty minutes of errors', async () => {
     const { fleet, action } = draining(oneStep, 0);
     failing(fleet, /^Invoke$/, 'denied', 1200);
     await fleet.settle();
@@ -78,16 +84,35 @@ describe('a drain', () => {
     expect(lengthOf(action)).toBeGreaterThanOrEqual(1200);
   });
 
-  test('gives up on any other step after ten minutes of errors', async () => {
-    const { fleet, action } = draining(command);
-    fleet.aws.account.state(ssmState).hasAgent = () => false;
+  test('does not count the time for which it is throttled towards its timeout', async () => {
+    const { fleet, action } = draining(oneStep, 1500);
+    failing(fleet, /^Invoke$/, 'throttle', 2400);
     await fleet.settle();
-    expect(lengthOf(action)).toBeGreaterThanOrEqual(600);
-    expect(lengthOf(action)).toBeLessThan(660);
-    expect(fleet.records).toMatchObject([{ failedSteps: 1, timedOut: false }]);
+    expect(fleet.records).toMatchObject([{ result: 'CONTINUE', completed: true, timedOut: false }]);
+    expect(lengthOf(action)).toBeGreaterThanOrEqual(3900);
   });
 
-  test.each([['throttled', 'throttle'], ['denied for no reason', NO_ACTIVE_ACTION]])('loses no work when every later heartbeat is %s', async (_, fault) => {
+  test('that is throttled for good ends an hour after its timeout', async () => {
+    const { fleet, action } = draining();
+    failing(fleet, /^Invoke$/, 'throttle');
+    await fleet.settle();
+    expect([action.endedBy, lengthOf(action)]).toEqual(['completion', 1800 + 3600]);
+  });
+
+  test('goes on when its token is refused in one check, and again in a later one', async () => {
+    const { fleet, action, work } = draining(oneStep, 600);
+    let refusals = 0;
+    for (const seconds of [1, 300]) fleet.after(seconds, () => refusals = 2);
+    fleet.aws.fault = ({ input }) => (input.LifecycleActionToken && refusals-- > 0 ? NO_ACTIVE_ACTION : undefined);
+    await fleet.settle();
+    expect(fleet.aws.calls.filter(({ error }) => error === 'ValidationError')).toHaveLength(4);
+    expect([action.endedBy, fleet.executions.length, runsOf(work)]).toEqual(['completion', 1, 1]);
+  });
+
+  test.each([
+    ['throttled', 'throttle'],
+    ['denied for no reason', NO_ACTIVE_ACTION],
+  ])('loses no work when every later heartbeat is %s', async (_, fault) => {
     const { fleet, action, work } = draining(oneStep, 1700);
     await fleet.run(1);
     failing(fleet, /Heartbeat/, fault);
@@ -120,13 +145,13 @@ describe('a drain', () => {
     fleet.losesReply = () => turns++ % 2 === 0;
     await fleet.settle();
     expect(action.result).toBe('CONTINUE');
-    expect(commandsOf(fleet)).toHaveLength(1);
+    expect(agentOf(fleet).commands).toHaveLength(1);
   });
 
   test('keeps the steps that it began with when a deployment changes them', async () => {
     const { fleet, action, tidy } = draining(twoSteps, 60);
     await fleet.run(30);
-    Object.assign(fleet, { deployment: oneStep() });
+    fleet.addHook('terminate', planOf(oneStep));
     await fleet.settle();
     expect(action.result).toBe('CONTINUE');
     expect(tidy).toHaveLength(1);
@@ -152,7 +177,7 @@ describe('an instance that is not running', () => {
 
   test('is noticed when it dies in the middle of a command', async () => {
     const { fleet, instance, action } = draining(command);
-    fleet.aws.account.state(ssmState).run = () => ({ seconds: Infinity });
+    agentOf(fleet).run = () => ({ seconds: Infinity });
     fleet.after(100, () => Object.assign(instance, { state: 'terminated' }));
     await fleet.settle();
     expect(lengthOf(action)).toBeLessThan(200);
@@ -160,7 +185,10 @@ describe('an instance that is not running', () => {
 });
 
 describe('completion', () => {
-  test.each([['says that no action is active', NO_ACTIVE_ACTION], ['is throttled', 'throttle']])('is tried again if it %s while the instance waits', async (_, fault) => {
+  test.each([
+    ['says that no action is active', NO_ACTIVE_ACTION],
+    ['is throttled', 'throttle'],
+  ])('is tried again if it %s while the instance waits', async (_, fault) => {
     const { fleet, action, work } = draining();
     failing(fleet, /^Complete/, fault, 400);
     await fleet.settle();
@@ -171,7 +199,8 @@ describe('completion', () => {
 
   test('stops as a success if no action is active and the instance has gone', async () => {
     const { fleet, action } = draining();
-    fleet.aws.fault = ({ operation }) => void (operation === 'CompleteLifecycleAction' && endAction(fleet.aws, action, 'CONTINUE'));
+    fleet.aws.fault = ({ operation }) =>
+      void (operation === 'CompleteLifecycleAction' && endAction(fleet.aws, action, 'CONTINUE'));
     await fleet.settle();
     expect(callsTo(fleet, 'CompleteLifecycleAction')).toHaveLength(1);
     expect(fleet.executions).toMatchObject([{ status: 'SUCCEEDED' }]);
@@ -187,7 +216,7 @@ describe('completion', () => {
   });
 
   test('is final while another hook still holds the instance', async () => {
-    const fleet = start(oneStep());
+    const fleet = fleetWith({ drain: oneStep });
     const work = script(fleet, 'work');
     const { hooks } = fleet.aws.account.state(lifecycleState);
     hooks.push({ ...hooks[0], LifecycleHookName: 'theirs', HeartbeatTimeout: 600 });
@@ -195,14 +224,20 @@ describe('completion', () => {
     fleet.drain(instance);
     fleet.after(200, () => fleet.warnOfSpot(instance));
     await fleet.settle();
-    expect(fleet.aws.account.state(lifecycleState).actions.map(({ endedBy }) => endedBy)).toEqual(['completion', 'timeout']);
+    expect(fleet.aws.account.state(lifecycleState).actions.map(({ endedBy }) => endedBy)).toEqual([
+      'completion',
+      'timeout',
+    ]);
     expect(work).toHaveLength(1);
     expect(fleet.records).toHaveLength(1);
   });
 });
 
 describe('when EC2 leaves the instance out of a reply', () => {
-  const busy = deploying({ drain: { steps: ['work', HookStep.awaitSignal(Signal.tag('jobs'), 0)], timeout: Duration.minutes(30) } });
+  const busy: any = {
+    steps: ['work', { kind: 'awaitSignal', signal: { kind: 'tag', key: 'jobs' }, atMost: 0 }],
+    timeout: 1800,
+  };
   afterEach(() => jest.restoreAllMocks());
 
   /** Drains an instance whose work never ends. EC2 lists nothing in the spans of seconds for which `isEmpty` holds. */
@@ -210,8 +245,10 @@ describe('when EC2 leaves the instance out of a reply', () => {
     const { fleet, instance, action } = draining(busy);
     instance.tags.jobs = '1';
     const describeInstances = ec2.operations.DescribeInstances;
-    jest.spyOn(ec2.operations, 'DescribeInstances')
-      .mockImplementation((...args) => (isEmpty((fleet.now - action.startedAt) / 1000) ? { reservationSet: [] } : describeInstances(...args)));
+    jest
+      .spyOn(ec2.operations, 'DescribeInstances')
+      .mockImplementation((...args) =>
+        isEmpty((fleet.now - action.startedAt) / 1000) ? { reservationSet: [] } : describeInstances(...args));
     await fleet.settle();
     return [lengthOf(action), fleet.records[0].steps[1].status];
   }

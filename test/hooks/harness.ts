@@ -5,7 +5,10 @@ import { Fleet, HOOK_APIS } from './fleet';
 
 export * from './fleet';
 
-/** Call it at the top of a test file. It gives a way to start a fleet in an empty account; functions stay warm from test to test. */
+/**
+ * Call it at the top of a test file.
+ * It gives a way to start a fleet in an empty account; functions stay warm from test to test.
+ */
 export function useHooks(...moreApis: Api[]): (deployment: Deployment) => Fleet {
   const processes = new Map<string, FunctionProcess>();
   let aws: StandIn;

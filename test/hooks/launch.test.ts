@@ -1,17 +1,17 @@
-import { HookStep } from '../../src';
 import { endAction } from '../stand-in/lifecycle';
-import { ssmState } from '../stand-in/ssm';
-import { lengthOf } from './harness';
-import { commandsOf, deploying, runsOf, script, useScriptedHooks } from './scripted';
+import { agentOf, fleetWith, lengthOf, runsOf, script } from './script';
 
-const start = useScriptedHooks();
-const both = deploying({ launch: { steps: ['prepare', 'check'] }, drain: { steps: ['work'] } });
-const readiness = deploying({ launch: { steps: ['prepare', HookStep.awaitHttp({ port: 8080, path: '/ready' })] } });
+const both: any = { launch: { steps: ['prepare', 'check'] }, drain: { steps: ['work'] } };
+const readiness = { launch: { steps: ['prepare', { kind: 'awaitHttp', port: 8080, path: '/ready' }] } };
 
-function fleetOf(deployment = both, prepare = 0, status = 'done') {
-  const fleet = start(deployment());
+function fleetOf(hooks = both, prepare = 0, status = 'done') {
+  const fleet = fleetWith(hooks);
   fleet.aws.account.group().fields.WarmPoolConfiguration = { MinSize: 1 };
-  const steps = { prepare: script(fleet, 'prepare', prepare, status), check: script(fleet, 'check'), work: script(fleet, 'work', 30) };
+  const steps = {
+    prepare: script(fleet, 'prepare', prepare, status),
+    check: script(fleet, 'check'),
+    work: script(fleet, 'work', 30),
+  };
   return { fleet, instance: fleet.aws.account.launch(), ...steps };
 }
 
@@ -21,7 +21,7 @@ describe('a launch', () => {
     const instances = [instance, fleet.aws.account.launch()];
     instances.forEach((one) => fleet.launch(one));
     await fleet.settle();
-    expect(commandsOf(fleet).map(({ instanceId }) => instanceId)).toEqual(instances.map(({ id }) => id));
+    expect(agentOf(fleet).commands.map(({ instanceId }) => instanceId)).toEqual(instances.map(({ id }) => id));
     expect(instances.map(({ lifecycleState }) => lifecycleState)).toEqual(['InService', 'InService']);
   });
 
@@ -44,7 +44,7 @@ describe('a launch', () => {
     const { fleet, instance, prepare } = fleetOf(readiness);
     const action = fleet.launch(Object.assign(instance, { state }));
     await fleet.settle();
-    expect([action.result, lengthOf(action), prepare, commandsOf(fleet)]).toEqual(['ABANDON', 0, [], []]);
+    expect([action.result, lengthOf(action), prepare, agentOf(fleet).commands]).toEqual(['ABANDON', 0, [], []]);
   });
 
   test('goes ahead for an instance that EC2 has not heard of yet', async () => {
@@ -59,11 +59,11 @@ describe('a launch', () => {
 describe.each([['with its events', false], ['with every event lost', true]])('a warm instance, %s,', (_, lost) => {
   test('enters the pool unready, and has to be ready to enter service', async () => {
     const { fleet, instance, prepare } = fleetOf(readiness);
-    fleet.aws.account.state(ssmState).run = () => ({ exitStatus: 1 });
+    agentOf(fleet).run = () => ({ exitStatus: 1 });
     const intoPool = fleet.launch(instance, { destination: 'WarmPool', lost });
     await fleet.settle();
     expect(intoPool).toMatchObject({ result: 'CONTINUE', endedBy: 'completion' });
-    expect(commandsOf(fleet)).toEqual([]);
+    expect(agentOf(fleet).commands).toEqual([]);
 
     const intoService = fleet.launch(instance, { origin: 'WarmPool', lost });
     await fleet.settle();
@@ -76,7 +76,7 @@ describe.each([['with its events', false], ['with every event lost', true]])('a 
     const action = fleet.launch(Object.assign(instance, { state: 'stopped' }), { origin: 'WarmPool', lost });
     fleet.after(90, () => Object.assign(instance, { state: 'running' }));
     await fleet.settle();
-    expect([action.result, commandsOf(fleet).length]).toEqual(['CONTINUE', 1]);
+    expect([action.result, agentOf(fleet).commands.length]).toEqual(['CONTINUE', 1]);
   });
 
   test('meets only the drain steps on its way back to the pool, though the state is that of a launch', async () => {

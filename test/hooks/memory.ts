@@ -1,124 +1,133 @@
-/** The real dispatch and engine with their ports in memory, where calls take virtual time and so overlap. */
-import { setImmediate as nextTick } from 'node:timers/promises';
-import { advance } from '../../lambda/hooks/advance';
-import { dispatch } from '../../lambda/hooks/dispatch';
-import { isWaiting } from '../../lambda/hooks/wait-states';
+/** The real dispatch and advance functions in this process, where calls take virtual time and so overlap. */
+import { advanceFunction } from '../../lambda/hooks/advance-function';
+import { dispatchFunction } from '../../lambda/hooks/dispatch-function';
+import { isThrottle } from '../../lambda/hooks/errors';
+import type { Send } from '../../lambda/aws/light-client';
+import type { Runtime } from '../../lambda/hooks/runtime';
 import type { RunStep } from '../../lambda/steps/step';
-import { TRANSITIONS, heartbeatTimeout, type HookPlan, type Transition } from '../../src/core/hook-settings';
+import { heartbeatTimeout, RETURN_EVENTS, TRANSITIONS } from '../../src/core/hook-settings';
+import type { DispatchSettings, HookPlan, Transition } from '../../src/core/hook-settings';
 import { loopDefinition } from '../../src/hooks/state-machine';
-import { Account, GROUP } from '../stand-in/account';
-import { actionOf, endAction, lifecycleState, NO_ACTIVE_ACTION } from '../stand-in/lifecycle';
+import { GROUP } from '../stand-in/account';
+import { lifecycleState } from '../stand-in/lifecycle';
+import { StandIn, type Api } from '../stand-in/server';
+import type { Execution } from '../stand-in/step-functions';
+import { ACCOUNT, REGION } from '../support/loopback';
+import { BaseFleet, HOOK_APIS } from './base-fleet';
 import { scheduledEvent } from './events';
 import { runMachine } from './machine';
-import { Timeline } from './timeline';
 
-export interface Faults {
-  /** Seconds that a call takes each way. */
-  latency(): number;
-  /** Asked before a call takes effect, and again after. A turn is a call too. */
-  fails(call: string): boolean;
+export { lengthOf } from './base-fleet';
+
+export interface HookOptions {
+  /** In place of the real steps. */
+  runStep?: RunStep;
+  /** Makes it the drain hook of a `WorkLeases`, whose dispatch function is also the keeper. */
+  leases?: DispatchSettings['leases'];
+  /** Default: the transition. */
+  hookName?: string;
+  /** The hook knows its group by name, and not by CloudFormation's tags. */
+  imported?: boolean;
 }
 
-export class MemoryFleet {
-  public readonly world = { account: new Account(), now: () => 0 };
-  public readonly time = new Timeline(this.world);
-  public readonly executions: Array<{ key: string; claim: any; status: string; historyEvents: number; data: any }> = [];
-  private readonly dispatchers: Array<(event: unknown) => Promise<void>> = [];
+/** Lambda's execution environments: each takes one call at a time, and the one used last is used next. */
+function environments<Input, Output>(create: () => (input: Input) => Promise<Output>) {
+  const idle: Array<ReturnType<typeof create>> = [];
+  return (input: Input) => {
+    const handler = idle.pop() ?? create();
+    return handler(input).finally(() => idle.push(handler));
+  };
+}
 
-  constructor(private readonly faults: Faults) {}
+const GROUP_TAGS = { 'aws:cloudformation:stack-id': 'stack', 'aws:cloudformation:logical-id': 'Group' };
 
-  /** Starts something that goes on beside the rest. */
-  public after(seconds: number, begin: () => unknown): void {
-    this.time.after(seconds, () => {
-      begin();
-      return nextTick();
+export const machineOf = (transition: Transition) => `arn:aws:states:${REGION}:${ACCOUNT}:stateMachine:${transition}`;
+const copy = (value: any) => JSON.parse(JSON.stringify(value));
+
+export class MemoryFleet extends BaseFleet {
+  /** Awaited before each AWS call arrives, and again after. It may sleep, or throw to lose the request or the reply. */
+  public travel: () => unknown = () => {};
+  /** Asked after each turn. The state machine then takes that turn again. */
+  public losesReply = (_output: any) => false;
+  /** The dispatch function's client tries a throttled call three times, and so does Lambda a failed event. */
+  public retries = false;
+
+  private readonly hooks = new Map<string, { listensTo(event: any): boolean; dispatch: any; advance: any }>();
+
+  constructor(moreApis: Api[] = [], origin?: number) {
+    super(new StandIn([...HOOK_APIS, ...moreApis]), origin);
+    this.aws.account.group().tags = { ...GROUP_TAGS };
+  }
+
+  /** Adding it again is a deployment: running executions go on in the new functions. */
+  public addHook(transition: Transition, plan: HookPlan, options: HookOptions = {}): void {
+    const { runStep, leases, hookName = transition, imported } = options;
+    const stateMachineArn = machineOf(transition);
+    if (!this.hooks.has(stateMachineArn)) {
+      this.aws.account.state(lifecycleState).hooks.push({
+        AutoScalingGroupName: GROUP,
+        LifecycleHookName: hookName,
+        LifecycleTransition: TRANSITIONS[transition].name,
+        HeartbeatTimeout: heartbeatTimeout(plan.timeout),
+        DefaultResult: plan.onFailure,
+      });
+    }
+    const group = imported ? { name: GROUP } : { tags: GROUP_TAGS };
+    const settings = { hookName, transition, group, stateMachineArn, leases };
+    const runtime = this.runtime();
+    this.hooks.set(stateMachineArn, {
+      listensTo: (event) => event.source !== 'aws.autoscaling' || event.detail.LifecycleHookName === hookName
+        || (leases !== undefined && RETURN_EVENTS.includes(event['detail-type'])),
+      dispatch: environments(() => dispatchFunction(settings, runtime)),
+      advance: environments(() => advanceFunction(plan, runtime, runStep && { runStep })),
     });
   }
 
-  public sleep(seconds: number): Promise<void> {
-    return new Promise((resolve) => this.after(seconds, resolve));
-  }
-
-  /** Every hook gets every event. Nothing retries one that fails. */
-  public send(event: unknown): void {
-    for (const handler of this.dispatchers) handler(event).catch(unlessFault);
-  }
-
-  public addHook(transition: Transition, plan: HookPlan, runStep: RunStep): void {
-    const { account } = this.world;
-    const hook = { AutoScalingGroupName: GROUP, LifecycleHookName: transition, LifecycleTransition: TRANSITIONS[transition].name };
-    account.state(lifecycleState).hooks.push({ ...hook, HeartbeatTimeout: heartbeatTimeout(plan.timeout), DefaultResult: plan.onFailure });
-    const open = ({ instanceId }: any, token?: string) => {
-      try {
-        return actionOf({ ...hook, ...(token ? { LifecycleActionToken: token } : { InstanceId: instanceId }) }, this.world);
-      } catch (error) {
-        if (error !== NO_ACTIVE_ACTION) throw error;
+  /** Await it only in a task, since it may take virtual time. What a dispatch function throws goes to `errors`. */
+  public async send(event: any): Promise<void> {
+    await Promise.all([...this.hooks.values()].filter((hook) => hook.listensTo(event)).map(async ({ dispatch }) => {
+      for (const delay of this.retries ? [0, 60, 120] : [0]) {
+        if (delay > 0) await this.sleep(delay);
+        if (await dispatch(event).then(() => true, (error: Error) => void this.errors.push(error))) return;
       }
-    };
-    const member = (id: string) => account.members().filter((one) => one.id === id)
-      .map((one) => ({ groupName: GROUP, instanceId: id, state: one.lifecycleState }))[0];
-    const find = (name: string) => this.executions.find(({ key }) => key === `${transition}:${name}`);
-    const quiet = { now: () => this.time.now, note() {}, record() {}, drop() {} };
-
-    const ports: any = { ...quiet, ...this.remote({
-      heartbeat: (action, token) => open(action, token)?.heartbeats.push(this.time.now) !== undefined,
-      complete: (action, token, result) => [open(action, token)].some((found) => found && (endAction(this.world, found, result, 'completion'), true)),
-      lifecycleState: ({ instanceId }) => member(instanceId)?.state,
-      instance: ({ instanceId }) => ({ state: account.instances.get(instanceId)!.state, spot: account.instances.get(instanceId)!.market === 'spot' }),
-      reclaimAt: ({ instanceId }) => find(`${instanceId}-spot-warning`)?.claim.reclaimAt,
-      runStep,
-      isOurs: () => true,
-      member,
-      waiting: async (claimed) => {
-        const waiting = account.members().filter((one) => isWaiting(transition, one.lifecycleState)).map(({ id }) => member(id));
-        const taken = waiting.length > 0 && await claimed();
-        return waiting.filter(({ instanceId }) => !taken.has(instanceId));
-      },
-    }) };
-    const { turn } = this.remote({ turn: (run) => advance(run, plan, ports) });
-    ports.executions = this.remote({
-      start: (name, run) => !find(name) && Boolean(this.execute(`${transition}:${name}`, run, turn)),
-      find: (name) => find(name) && { running: find(name)!.status === 'RUNNING', claim: find(name)!.claim },
-      running: () => this.executions.filter(({ key, status }) => key.startsWith(transition) && status === 'RUNNING').map(({ key }) => key.split(':')[1]),
-    });
-    this.dispatchers.push((event) => dispatch(event, { hookName: transition, transition, group: { name: GROUP }, stateMachineArn: '' }, ports));
+    }));
   }
 
-  public sweepEachMinute(): void {
-    this.after(60, () => {
-      this.send(scheduledEvent(this.time.now));
-      this.sweepEachMinute();
+  /** Calls one hook's dispatch function, whatever the event. */
+  public dispatch(transition: Transition, event: unknown): Promise<void> {
+    return this.hooks.get(machineOf(transition))!.dispatch(event);
+  }
+
+  public sweep(): Promise<void> {
+    return this.send(scheduledEvent(this.now));
+  }
+
+  public execute(execution: Execution): Promise<void> {
+    return runMachine(loopDefinition('advance'), execution, this, async (_, run) => {
+      const output = copy(await this.hooks.get(execution.stateMachineArn)!.advance(copy(run)));
+      return this.losesReply(output) ? undefined : output;
     });
   }
 
-  private async execute(key: string, claim: any, turn: (run: any) => Promise<any>): Promise<void> {
-    const copy = (value: any) => JSON.parse(JSON.stringify(value));
-    const execution = { key, claim, status: 'RUNNING', historyEvents: 0, data: copy(claim) };
-    this.executions.push(execution);
-    const machine = runMachine(loopDefinition('advance'), execution, (_, run) => turn(copy(run)).then(copy, unlessFault));
-    let next;
-    while (!(next = await machine.next()).done) await this.sleep(next.value);
-    execution.status = next.value;
-  }
-
-  private remote(calls: Record<string, (...args: any[]) => unknown>): any {
-    const travel = async (name: string) => {
-      const seconds = this.faults.latency();
-      if (seconds > 0) await this.sleep(seconds);
-      if (this.faults.fails(name)) throw FAULT;
+  private runtime(): Runtime {
+    const send = this.aws.connect(() => this.travel());
+    const retrying: Send = async (call) => {
+      for (const delay of this.retries ? [0.25, 0.5] : []) {
+        try {
+          return await send(call);
+        } catch (error) {
+          if (!isThrottle(error)) throw error;
+          await this.sleep(delay);
+        }
+      }
+      return send(call);
     };
-    return Object.fromEntries(Object.entries(calls).map(([name, call]) => [name, async (...args: any[]) => {
-      await travel(name);
-      const result = await call(...args);
-      await travel(name);
-      return result;
-    }]));
+    const { signal } = new AbortController();
+    return {
+      now: () => this.now,
+      send: retrying,
+      connect: (look) => look(send, signal),
+      write: (line) => this.logs.push(line),
+    };
   }
-}
-
-const FAULT = new Error('Injected');
-
-function unlessFault(error: unknown): undefined {
-  if (error !== FAULT) throw error;
-  return undefined;
 }

@@ -1,8 +1,13 @@
+/** The hooks' functions and rules as they are deployed. */
+import * as fs from 'node:fs';
+import * as path from 'node:path';
+import { actionsOf } from '../stand-in/server';
 import { GROUP_TYPE } from './stacks';
-import { deploying, script, useScriptedHooks } from './scripted';
+import { script } from './script';
+import { deploying, useScriptedHooks } from './scripted';
 
 const start = useScriptedHooks();
-const deployment = deploying({ launch: { steps: ['work'] }, drain: { steps: ['work'] } });
+const deployment = deploying({ launch: ['work'], drain: ['work'] });
 
 /** Lambda itself writes the function's output with these. */
 const USED_BY_LAMBDA = ['logs:CreateLogStream', 'logs:PutLogEvents'];
@@ -12,6 +17,7 @@ async function exerciseEveryPath() {
   const { account } = fleet.aws;
   script(fleet, 'work', 30);
   account.group().fields.WarmPoolConfiguration = { MinSize: 1 };
+  account.group('neighbour').tags = { ...account.group().tags, 'aws:cloudformation:logical-id': 'Neighbour' };
   const instance = account.launch({ market: 'spot' });
   for (const lost of [false, true]) {
     fleet.launch(instance, { lost });
@@ -19,6 +25,10 @@ async function exerciseEveryPath() {
     fleet.drain(instance, { destination: 'WarmPool', lost });
     await fleet.settle();
   }
+
+  const warned = fleet.drain(account.launch({ market: 'spot' }));
+  fleet.after(5, () => fleet.warnOfSpot(warned.instance));
+  await fleet.settle();
 
   // A large group, from which instances on their way to the warm pool vanish.
   account.group().fields.DesiredCapacity = 5000;
@@ -41,15 +51,20 @@ test('each function is granted just the actions that it uses, on the resources t
   const tags = deployment().tagsOf(deployment().id(GROUP_TYPE));
 
   for (const id of functions) {
-    const calls = fleet.callsBy.get(id)!.map(({ service, operation, input }) => ({ action: `${service}:${operation.replace(/^Invoke$/, 'InvokeFunction')}`, input }));
-    expect([id, ...deployment().grantedActions(id)]).toEqual([id, ...[...new Set([...calls.map(({ action }) => action), ...USED_BY_LAMBDA])].sort()]);
+    const calls = fleet.callsBy.get(id)!;
+    expect([id, ...deployment().grantedActions(id)]).toEqual([id, ...[...actionsOf(calls), ...USED_BY_LAMBDA].sort()]);
 
-    for (const { action, input } of calls) {
-      const [{ Resource, Condition }] = deployment().statements(id).filter(({ Action }) => [Action].flat().includes(action));
+    for (const call of calls) {
+      const [[action], { input }] = [actionsOf([call]), call];
+      const [{ Resource, Condition }] = deployment()
+        .statements(id)
+        .filter(({ Action }) => [Action].flat().includes(action));
       const arn = input.executionArn ?? input.stateMachineArn;
       if (arn) expect(arn).toMatch(new RegExp(`^${Resource.replace(/:\*$/, ':.+')}$`));
       if (/LifecycleAction/.test(action)) {
-        const wanted = ['stack-id', 'logical-id'].map((key) => `aws:cloudformation:${key}`).map((key) => [`autoscaling:ResourceTag/${key}`, tags[key]]);
+        const wanted = ['stack-id', 'logical-id']
+          .map((key) => `aws:cloudformation:${key}`)
+          .map((key) => [`autoscaling:ResourceTag/${key}`, tags[key]]);
         expect(Condition).toEqual({ StringEquals: Object.fromEntries(wanted) });
       }
       // These take no resource.
@@ -63,4 +78,26 @@ test('a state machine may invoke its own function, and do nothing else', () => {
     const { Resource } = JSON.parse(deployment().properties(id).DefinitionString).States.Advance;
     expect(deployment().statements(id)).toEqual([{ Action: 'lambda:InvokeFunction', Effect: 'Allow', Resource }]);
   }
+});
+
+test('a hook has two rules, and takes 15 resources', () => {
+  for (const hook of [/^ReadyRunner/, /^DrainRunner/]) {
+    expect(deployment().ids('AWS::Events::Rule', hook)).toHaveLength(2);
+    expect(Object.keys(deployment().template.Resources).filter((id) => hook.test(id))).toHaveLength(15);
+  }
+});
+
+test('each function carries one HTTP client and one signer, in its entry file', () => {
+  for (const id of deployment().ids('AWS::Lambda::Function', /^Drain/)) {
+    const { directory } = deployment().function(id);
+    const texts = fs.readdirSync(directory).map((file) => [file, fs.readFileSync(path.join(directory, file), 'utf8')]);
+    expect(texts.filter(([, text]) => text.includes('AWS4-HMAC-SHA256')).map(([file]) => file)).toEqual(['index.js']);
+    expect(texts.filter(([, text]) => text.includes('middlewareStack')).map(([file]) => file)).toEqual([]);
+  }
+});
+
+test('a state of a version that this release does not know is refused, and says so', async () => {
+  const fleet = start(deployment());
+  await fleet.invoke(deployment().id('AWS::Lambda::Function', /DrainRunnerAdvance/), { version: 2 });
+  expect(fleet.errors.map(String)).toEqual([expect.stringContaining('its version is 2')]);
 });

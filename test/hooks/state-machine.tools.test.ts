@@ -1,11 +1,20 @@
-/** moto, not our own interpreter, runs the synthesized machine here. Each of its Lambda calls reaches the real bundle. */
-import { CreateStateMachineCommand, DescribeExecutionCommand, GetExecutionHistoryCommand, SFNClient, StartExecutionCommand } from '@aws-sdk/client-sfn';
+/**
+ * moto, not our own interpreter, runs the synthesized machine here. Each of its Lambda calls reaches the real bundle.
+ */
+import {
+  CreateStateMachineCommand,
+  DescribeExecutionCommand,
+  GetExecutionHistoryCommand,
+  SFNClient,
+  StartExecutionCommand,
+} from '@aws-sdk/client-sfn';
 import pRetry from 'p-retry';
 import { functionsState, lambdaInvoke } from '../stand-in/lambda-invoke';
 import { StandIn } from '../stand-in/server';
 import { startMoto, type Moto } from '../support/moto';
 import { lifecycleEvent } from './events';
-import { deploying, script, useScriptedHooks } from './scripted';
+import { script } from './script';
+import { deploying, useScriptedHooks } from './scripted';
 
 const start = useScriptedHooks();
 let lambda: StandIn;
@@ -25,10 +34,12 @@ afterAll(async () => {
 });
 
 test('moto runs the machine to its end, through its waits, and retries a failed turn', async () => {
-  const deployment = deploying({ drain: { steps: ['work', 'tidy'] } })();
+  const deployment = deploying({ drain: ['work', 'tidy'] })();
   const fleet = start(deployment);
   let looks = 0;
-  fleet.aws.account.state(functionsState).set('work', () => ({ status: ++looks < 3 ? 'waiting' : 'done', retryAfterSeconds: looks }));
+  fleet.aws.account
+    .state(functionsState)
+    .set('work', () => ({ status: ++looks < 3 ? 'waiting' : 'done', retryAfterSeconds: looks }));
   const tidy = script(fleet, 'tidy');
   const action = fleet.drain(fleet.aws.account.launch(), { lost: true });
   await fleet.send(lifecycleEvent(action));
@@ -42,7 +53,9 @@ test('moto runs the machine to its end, through its waits, and retries a failed 
   });
 
   const client = new SFNClient({ endpoint: moto.url });
-  const { DefinitionString: definition, RoleArn: roleArn } = deployment.properties(deployment.id('AWS::StepFunctions::StateMachine'));
+  const { DefinitionString: definition, RoleArn: roleArn } = deployment.properties(
+    deployment.id('AWS::StepFunctions::StateMachine'),
+  );
   const { stateMachineArn } = await client.send(new CreateStateMachineCommand({ name: 'drain', definition, roleArn }));
   const [{ name, input }] = fleet.executions;
   const { executionArn } = await client.send(new StartExecutionCommand({ stateMachineArn, name, input }));
@@ -54,7 +67,9 @@ test('moto runs the machine to its end, through its waits, and retries a failed 
 
   expect([status, action.result, action.endedBy, tidy.length]).toEqual(['SUCCEEDED', 'CONTINUE', 'completion', 1]);
   const events = (await client.send(new GetExecutionHistoryCommand({ executionArn, maxResults: 1000 }))).events!;
-  const waits = events.filter(({ type }) => type === 'WaitStateExited').map((event) => JSON.parse(event.stateExitedEventDetails!.output!).waitSeconds);
+  const waits = events
+    .filter(({ type }) => type === 'WaitStateExited')
+    .map((event) => JSON.parse(event.stateExitedEventDetails!.output!).waitSeconds);
   expect(waits).toEqual([1, 2, 0, 0]);
   // The 48-hour test counts in the same way: nine events a turn, three a retry, and two for the execution.
   expect(events).toHaveLength(5 * 9 + 3 + 2);

@@ -79,7 +79,9 @@ export class Account {
   }
 
   public tagsOf(instance: Instance): Record<string, string> {
-    const inherited = instance.group ? { 'aws:autoscaling:groupName': instance.group, ...this.group(instance.group).tags } : {};
+    const inherited = instance.group
+      ? { 'aws:autoscaling:groupName': instance.group, ...this.group(instance.group).tags }
+      : {};
     return { ...inherited, ...instance.tags };
   }
 }

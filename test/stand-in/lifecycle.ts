@@ -1,11 +1,11 @@
 /** Auto Scaling's lifecycle hooks, their actions, and the activities that show them. */
 import type { Instance } from './account';
-import { AUTO_SCALING } from './auto-scaling';
+import { AUTO_SCALING, limit } from './auto-scaling';
 import { pageOf } from './paging';
 import type { Api, StandIn } from './server';
 import { AwsError } from './wire';
 
-type World = Pick<StandIn, 'account' | 'now'>;
+type World = Pick<StandIn, 'account' | 'now' | 'clock'>;
 export type Transition = 'launch' | 'terminate';
 
 /** As AWS names the fields. */
@@ -22,6 +22,8 @@ export interface Route {
   origin?: string;
   destination?: string;
   replacesRootVolume?: boolean;
+  /** Called when the last hook lets the instance go, for a test that moves it through the later states itself. */
+  onRelease?: () => void;
 }
 
 /** Times are milliseconds since the epoch. */
@@ -44,59 +46,84 @@ export const lifecycleState = () => ({
   activities: [] as Array<Record<string, any>>,
 });
 
-const TRANSITION_NAMES = { launch: 'autoscaling:EC2_INSTANCE_LAUNCHING', terminate: 'autoscaling:EC2_INSTANCE_TERMINATING' };
+const TRANSITION_NAMES = {
+  launch: 'autoscaling:EC2_INSTANCE_LAUNCHING',
+  terminate: 'autoscaling:EC2_INSTANCE_TERMINATING',
+};
 const globalTimeout = ({ HeartbeatTimeout = 3600 }: Hook) => Math.min(172_800, 100 * HeartbeatTimeout);
 
 function waitState(transition: Transition, { origin, destination, replacesRootVolume }: Route): string {
   if (destination === 'WarmPool') return 'Warmed:Pending:Wait';
   if (transition === 'launch') return 'Pending:Wait';
-  return replacesRootVolume ? 'ReplacingRootVolume:Wait' : origin === 'WarmPool' ? 'Warmed:Terminating:Wait' : 'Terminating:Wait';
+  if (replacesRootVolume) return 'ReplacingRootVolume:Wait';
+  return origin === 'WarmPool' ? 'Warmed:Terminating:Wait' : 'Terminating:Wait';
 }
 
 /** Opens an action for each of the group's hooks of that kind. */
-export function beginTransition({ account, now }: World, instance: Instance, transition: Transition, route: Route = {}): Action[] {
-  const { hooks, actions } = account.state(lifecycleState);
+export function beginTransition(aws: World, instance: Instance, transition: Transition, route: Route = {}): Action[] {
+  const { hooks, actions } = aws.account.state(lifecycleState);
   instance.lifecycleState = waitState(transition, route);
-  return hooks.filter((hook) => hook.AutoScalingGroupName === instance.group && hook.LifecycleTransition === TRANSITION_NAMES[transition]).map((hook) => {
+  const applies = ({ AutoScalingGroupName, LifecycleTransition }: Hook) =>
+    AutoScalingGroupName === instance.group && LifecycleTransition === TRANSITION_NAMES[transition];
+  return hooks.filter(applies).map((hook) => {
     const token = `6f1c2b0e-0000-4000-8000-${String(actions.length).padStart(12, '0')}`;
-    actions.push({ ...route, token, hook, instance, transition, startedAt: now(), heartbeats: [] });
-    return actions.at(-1)!;
+    const action = { ...route, token, hook, instance, transition, startedAt: aws.now(), heartbeats: [] };
+    actions.push(action);
+    watchForTimeout(aws, action);
+    return action;
   });
 }
 
-export const openActions = ({ account }: World) => account.state(lifecycleState).actions.filter(({ result }) => !result);
+export const openActions = ({ account }: World) =>
+  account.state(lifecycleState).actions.filter(({ result }) => !result);
 
-/** The instance moves on when its last action ends, or at once on `ABANDON`. An abandoned launch skips the drain here. */
+/**
+ * The instance moves on when its last action ends, or at once on `ABANDON`. An abandoned launch skips the drain here.
+ */
 export function endAction(aws: World, action: Action, result: string, endedBy: Action['endedBy'] = 'other'): void {
   Object.assign(action, { result, endedBy, endedAt: aws.now() });
   const { instance } = action;
   const others = openActions(aws).filter((other) => other.instance === instance);
   if (others.length > 0) return result === 'ABANDON' ? endAction(aws, others[0], result) : undefined;
 
-  if (result === 'CONTINUE' && action.destination === 'WarmPool') instance.lifecycleState = 'Warmed:Running';
+  if (action.onRelease) action.onRelease();
+  else if (result === 'CONTINUE' && action.destination === 'WarmPool') instance.lifecycleState = 'Warmed:Running';
   else if (result === 'CONTINUE' && action.transition === 'launch') instance.lifecycleState = 'InService';
-  else if (action.transition === 'terminate' && action.replacesRootVolume) instance.lifecycleState = 'ReplacingRootVolume';
-  else Object.assign(instance, { lifecycleState: 'Terminated', state: 'terminated', group: undefined });
+  else if (action.transition === 'terminate' && action.replacesRootVolume) {
+    instance.lifecycleState = 'ReplacingRootVolume';
+  } else Object.assign(instance, { lifecycleState: 'Terminated', state: 'terminated', group: undefined });
 }
 
-export function expiryOf({ hook, startedAt, heartbeats }: Action): number {
-  return Math.min((heartbeats.at(-1) ?? startedAt) + (hook.HeartbeatTimeout ?? 3600) * 1000, startedAt + globalTimeout(hook) * 1000);
+function expiryOf({ hook, startedAt, heartbeats }: Action): number {
+  const lastHeard = heartbeats.at(-1) ?? startedAt;
+  return Math.min(lastHeard + (hook.HeartbeatTimeout ?? 3600) * 1000, startedAt + globalTimeout(hook) * 1000);
 }
 
-export function expireActions(aws: World): void {
-  for (const action of openActions(aws)) {
-    if (!action.result && expiryOf(action) <= aws.now()) endAction(aws, action, action.hook.DefaultResult ?? 'ABANDON', 'timeout');
+/** Ends the action first, if it has timed out. */
+function staysOpen(aws: World, action: Action): boolean {
+  if (!action.result && expiryOf(action) <= aws.now()) {
+    endAction(aws, action, action.hook.DefaultResult ?? 'ABANDON', 'timeout');
   }
+  return !action.result;
 }
 
-export const NO_ACTIVE_ACTION = new AwsError('ValidationError', 'No active Lifecycle Action found with instance ID or token');
+function watchForTimeout(aws: World, action: Action): void {
+  aws.clock?.after((expiryOf(action) - aws.now()) / 1000, () => staysOpen(aws, action) && watchForTimeout(aws, action));
+}
+
+export const NO_ACTIVE_ACTION
+  = new AwsError('ValidationError', 'No active Lifecycle Action found with instance ID or token');
 
 /** The open action that a request names. */
-export function actionOf({ AutoScalingGroupName, LifecycleHookName, LifecycleActionToken, InstanceId }: any, aws: World): Action {
-  if (!LifecycleActionToken && !InstanceId) throw new AwsError('ValidationError', 'Either a token or an instance ID is required');
-  expireActions(aws);
-  const action = openActions(aws).find(({ hook, token, instance }) => hook.AutoScalingGroupName === AutoScalingGroupName
-    && hook.LifecycleHookName === LifecycleHookName && token === (LifecycleActionToken ?? token) && instance.id === (InstanceId ?? instance.id));
+function actionOf(input: any, aws: World): Action {
+  const { AutoScalingGroupName, LifecycleHookName, LifecycleActionToken, InstanceId } = input;
+  if (!LifecycleActionToken && !InstanceId) {
+    throw new AwsError('ValidationError', 'Either a token or an instance ID is required');
+  }
+  const action = aws.account.state(lifecycleState).actions.find((one) => !one.result
+    && one.token === (LifecycleActionToken ?? one.token) && one.instance.id === (InstanceId ?? one.instance.id)
+    && one.hook.AutoScalingGroupName === AutoScalingGroupName && one.hook.LifecycleHookName === LifecycleHookName
+    && staysOpen(aws, one));
   if (!action) throw NO_ACTIVE_ACTION;
   return action;
 }
@@ -118,23 +145,33 @@ export const lifecycle: Api = {
   ...AUTO_SCALING,
   operations: {
     CompleteLifecycleAction: (input, aws) => {
-      if (!['CONTINUE', 'ABANDON'].includes(input.LifecycleActionResult)) throw new AwsError('ValidationError', 'Valid results are CONTINUE and ABANDON');
+      if (!['CONTINUE', 'ABANDON'].includes(input.LifecycleActionResult)) {
+        throw new AwsError('ValidationError', 'Valid results are CONTINUE and ABANDON');
+      }
       endAction(aws, actionOf(input, aws), input.LifecycleActionResult, 'completion');
     },
 
     RecordLifecycleActionHeartbeat: (input, aws) => void actionOf(input, aws).heartbeats.push(aws.now()),
 
     DescribeLifecycleHooks: ({ AutoScalingGroupName }, { account }) => ({
-      LifecycleHooks: account.state(lifecycleState).hooks.filter((hook) => hook.AutoScalingGroupName === AutoScalingGroupName)
-        .map((hook) => ({ HeartbeatTimeout: 3600, DefaultResult: 'ABANDON', GlobalTimeout: globalTimeout(hook), ...hook })),
+      LifecycleHooks: account
+        .state(lifecycleState)
+        .hooks.filter((hook) => hook.AutoScalingGroupName === AutoScalingGroupName)
+        .map((hook) => ({
+          HeartbeatTimeout: 3600,
+          DefaultResult: 'ABANDON',
+          GlobalTimeout: globalTimeout(hook),
+          ...hook,
+        })),
     }),
 
     DescribeScalingActivities: ({ AutoScalingGroupName, MaxRecords = 100, NextToken }, { account }) => {
-      if (MaxRecords > 100) throw new AwsError('ValidationError', `MaxRecords is ${MaxRecords}, which exceeds the maximum of 100`);
       const { actions, activities } = account.state(lifecycleState);
-      const all = [...actions.map(activityOf).reverse(), ...activities]
-        .filter((one) => (one.AutoScalingGroupName ?? AutoScalingGroupName) === AutoScalingGroupName);
-      const { page, next } = pageOf([...all.filter(({ EndTime }) => !EndTime), ...all.filter(({ EndTime }) => EndTime)], NextToken, Number(MaxRecords));
+      const all = [...actions.map(activityOf).reverse(), ...activities].filter(
+        (one) => (one.AutoScalingGroupName ?? AutoScalingGroupName) === AutoScalingGroupName,
+      );
+      const underWayFirst = [...all.filter(({ EndTime }) => !EndTime), ...all.filter(({ EndTime }) => EndTime)];
+      const { page, next } = pageOf(underWayFirst, NextToken, limit('MaxRecords', Number(MaxRecords), 100));
       return { Activities: page, NextToken: next };
     },
   },

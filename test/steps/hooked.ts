@@ -7,7 +7,10 @@ import { Deployment } from '../support/deployment';
 type Steps = (given: ReturnType<typeof stackWithGroup>) => HookStep[];
 
 /** Synthesizes a hook with these steps when first called. It abandons on failure, so that the result tells. */
-export function hooked(steps: Steps, { launch = false, inVpc = false, parameters = {}, ...props }: any = {}): () => Deployment {
+export function hooked(
+  steps: Steps,
+  { launch = false, inVpc = false, parameters = {}, ...props }: any = {},
+): () => Deployment {
   let deployment: Deployment | undefined;
   return () => {
     if (deployment) return deployment;
@@ -20,7 +23,7 @@ export function hooked(steps: Steps, { launch = false, inVpc = false, parameters
       vpc: inVpc ? vpc : undefined,
       ...props,
     });
-    return deployment = Deployment.of(stack, parameters);
+    return (deployment = Deployment.of(stack, parameters));
   };
 }
 

@@ -18,7 +18,9 @@ describe('a group that uploads logs', () => {
     change(bucket, autoScalingGroup);
     // This throws on a cycle.
     const { Resources } = Template.fromStack(stack).toJSON();
-    const { DependsOn } = Object.values<any>(Resources).find(({ Type }) => Type === 'AWS::AutoScaling::AutoScalingGroup');
+    const { DependsOn } = Object.values<any>(Resources).find(
+      ({ Type }) => Type === 'AWS::AutoScaling::AutoScalingGroup',
+    );
     return DependsOn.map((id) => Resources[id].Type).filter((type) => type.includes('S3')).sort();
   }
 
@@ -38,17 +40,29 @@ describe('a group that uploads logs', () => {
 test.each<[string, number, (given: any) => unknown]>([
   ['reuses instances', 1, ({ autoScalingGroup }) => autoScalingGroup.addWarmPool({ reuseOnScaleIn: true })],
   ['does not reuse them', 0, ({ autoScalingGroup }) => autoScalingGroup.addWarmPool({ reuseOnScaleIn: false })],
-  ['is another group\'s', 0, ({ stack }) => new CfnWarmPool(stack, 'Pool', { autoScalingGroupName: 'other', instanceReusePolicy: { reuseOnScaleIn: true } })],
+  [
+    'is another group\'s',
+    0,
+    ({ stack }) =>
+      new CfnWarmPool(stack, 'Pool', { autoScalingGroupName: 'other', instanceReusePolicy: { reuseOnScaleIn: true } }),
+  ],
 ])('drainEcs beside a warm pool that %s gives %d warnings', (_, count, addPool) => {
   const given = stackWithGroup();
   const { stack, vpc, autoScalingGroup } = given;
-  new DrainHook(stack, 'Hook', { autoScalingGroup, steps: [HookStep.drainEcs(new Cluster(stack, 'Cluster', { vpc }))] });
+  new DrainHook(stack, 'Hook', {
+    autoScalingGroup,
+    steps: [HookStep.drainEcs(new Cluster(stack, 'Cluster', { vpc }))],
+  });
   addPool(given);
   expect(warnings(stack, 'drainEcsWithReuse')).toHaveLength(count);
 });
 
 test.each([[undefined, 0], [Duration.minutes(14), 1]])('a metric of the default period under a launch timeout of %s gives %d warnings', (timeout, count) => {
   const { stack, autoScalingGroup } = stackWithGroup();
-  new LaunchHook(stack, 'Hook', { autoScalingGroup, timeout, steps: [HookStep.awaitSignal(Signal.cpuUtilization(), 20)] });
+  new LaunchHook(stack, 'Hook', {
+    autoScalingGroup,
+    timeout,
+    steps: [HookStep.awaitSignal(Signal.cpuUtilization(), 20)],
+  });
   expect(warnings(stack, 'metricPeriodTooLong')).toHaveLength(count);
 });

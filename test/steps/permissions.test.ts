@@ -1,4 +1,5 @@
-/** What each step and signal calls, against what it is granted. */
+/** Steps and signals as they are deployed: what each is given, what it calls, and what it is granted. */
+import { CfnParameter, Duration } from 'aws-cdk-lib';
 import { Cluster } from 'aws-cdk-lib/aws-ecs';
 import { Key } from 'aws-cdk-lib/aws-kms';
 import * as lambda from 'aws-cdk-lib/aws-lambda';
@@ -10,9 +11,11 @@ import { Servers } from '../signals/servers';
 import { cloudWatch } from '../stand-in/cloudwatch';
 import { ecs, ecsState } from '../stand-in/ecs';
 import { functionsState, lambdaInvoke } from '../stand-in/lambda-invoke';
+import { endAction } from '../stand-in/lifecycle';
 import { policyRequest } from '../stand-in/request';
-import { ssm } from '../stand-in/ssm';
-import { hooked } from './hooked';
+import { actionsOf } from '../stand-in/server';
+import { ssm, ssmState } from '../stand-in/ssm';
+import { hooked, reportsOf } from './hooked';
 
 const start = useHooks(cloudWatch, ecs, lambdaInvoke, ssm);
 const servers = new Servers();
@@ -32,7 +35,12 @@ const STEPS = {
   uploadLogs: ({ stack }) => HookStep.uploadLogs({ bucket: new Bucket(stack, 'Logs'), paths: ['/var/log'] }),
   drainEcs: ({ stack }) => HookStep.drainEcs(new Cluster(stack, 'Cluster')),
   invoke: ({ stack }) => HookStep.invoke(ownFunction(stack)),
-  ...Object.fromEntries(Object.entries(SIGNALS).map(([name, signal]) => [`awaitSignal(${name})`, (given) => HookStep.awaitSignal(signal(given), 0)])),
+  ...Object.fromEntries(
+    Object.entries(SIGNALS).map(([name, signal]) => [
+      `awaitSignal(${name})`,
+      (given) => HookStep.awaitSignal(signal(given), 0),
+    ]),
+  ),
 };
 
 function idleInstance({ account }) {
@@ -44,10 +52,11 @@ function idleInstance({ account }) {
 }
 
 const advanceOf = (deployment) => deployment.id('AWS::Lambda::Function', /Advance/);
-const actionsOf = (calls) => [...new Set<string>(calls.map(({ service, operation }) => `${service}:${operation.replace(/^Invoke$/, 'InvokeFunction')}`))].sort();
 /** Leaves out what the hook's engine uses, and what Lambda itself does to log and to attach a function to a VPC. */
-const ofSteps = (actions: string[]) => actions.filter((action) => !/^(autoscaling|states|logs):|NetworkInterface|Subnets|PrivateIp/.test(action));
-const statementsFor = (deployment, id: string, action: string) => deployment.statements(id).filter(({ Action }) => [Action].flat().includes(action));
+const ofSteps = (actions: string[]) =>
+  actions.filter((action) => !/^(autoscaling|states|logs):|NetworkInterface|Subnets|PrivateIp/.test(action));
+const statementsFor = (deployment, id: string, action: string) =>
+  deployment.statements(id).filter(({ Action }) => [Action].flat().includes(action));
 
 test.each(Object.keys(STEPS))('%s calls all that it is granted, and nothing else', async (name) => {
   const deployment = hooked((given) => [STEPS[name](given)], { inVpc: name.includes('(http)') })();
@@ -55,15 +64,30 @@ test.each(Object.keys(STEPS))('%s calls all that it is granted, and nothing else
   const action = fleet.drain(idleInstance(fleet.aws));
   await fleet.settle();
   expect(action.result).toBe('CONTINUE');
-  expect(ofSteps(actionsOf(fleet.callsBy.get(advanceOf(deployment))))).toEqual(ofSteps(deployment.grantedActions(advanceOf(deployment))));
+  if (fleet.aws.actions.includes('ssm:SendCommand')) {
+    fleet.aws.account.state(ssmState).run = () => ({ awaySeconds: Infinity });
+    const stuck = fleet.drain(idleInstance(fleet.aws));
+    fleet.after(280, () => endAction(fleet.aws, stuck, 'CONTINUE'));
+    await fleet.settle();
+  }
+  expect(ofSteps(actionsOf(fleet.callsBy.get(advanceOf(deployment))))).toEqual(
+    ofSteps(deployment.grantedActions(advanceOf(deployment))),
+  );
 
   const onInstance = deployment.grantedActions(deployment.id('AWS::IAM::Role', /InstanceRole/));
   const services = [...new Set(onInstance.map((granted) => granted.split(':')[0]))];
-  expect(services).toEqual(!fleet.aws.actions.includes('ssm:SendCommand') ? [] : ['ec2messages', ...(name === 'uploadLogs' ? ['s3'] : []), 'ssm', 'ssmmessages']);
+  expect(services).toEqual(
+    !fleet.aws.actions.includes('ssm:SendCommand')
+      ? []
+      : ['ec2messages', ...(name === 'uploadLogs' ? ['s3'] : []), 'ssm', 'ssmmessages'],
+  );
 });
 
 test.each(Object.keys(SIGNALS))('a policy with %s calls all that it is granted, and loads no other adapter', async (name) => {
-  const { deployment, fn, ask } = deployPolicy((given) => ({ vpc: name === 'http' ? given.vpc : undefined, prefer: [Preference.lowest(SIGNALS[name](given))] }));
+  const { deployment, fn, ask } = deployPolicy((given) => ({
+    vpc: name === 'http' ? given.vpc : undefined,
+    prefer: [Preference.lowest(SIGNALS[name](given))],
+  }));
   const { aws } = start(deployment);
   const { loaded, record } = await ask(aws, policyRequest([idleInstance(aws)], 1));
   expect(record.errors).toEqual([]);
@@ -73,7 +97,11 @@ test.each(Object.keys(SIGNALS))('a policy with %s calls all that it is granted, 
 
 test('commands may go only to the group\'s instances, and only with the steps\' documents', () => {
   const shared = 'arn:aws:ssm:us-east-1:444455556666:document/Shared';
-  const deployment = hooked(() => [HookStep.runCommand(['true']), HookStep.runDocument('Own'), HookStep.runDocument(shared)])();
+  const deployment = hooked(() => [
+    HookStep.runCommand(['true']),
+    HookStep.runDocument('Own'),
+    HookStep.runDocument(shared),
+  ])();
   const statements = statementsFor(deployment, advanceOf(deployment), 'ssm:SendCommand');
   expect(statements.filter(({ Condition }) => !Condition).flatMap(({ Resource }) => Resource))
     .toEqual(['arn:aws:ssm:us-east-1::document/AWS-RunShellScript', 'arn:aws:ssm:us-east-1:111122223333:document/Own', shared]);
@@ -93,10 +121,47 @@ test('ECS and Lambda actions are confined to the cluster and the function', () =
 
 test('instances may write only under the prefix, taken literally, and that grant outlives the group', () => {
   const deployment = hooked(({ stack }) => [
-    HookStep.uploadLogs({ bucket: new Bucket(stack, 'Logs', { encryptionKey: new Key(stack, 'Key') }), prefix: '/a*b?/', paths: ['/var/log'] }),
+    HookStep.uploadLogs({
+      bucket: new Bucket(stack, 'Logs', { encryptionKey: new Key(stack, 'Key') }),
+      prefix: '/a*b?/',
+      paths: ['/var/log'],
+    }),
   ])();
   const role = deployment.id('AWS::IAM::Role', /InstanceRole/);
-  expect(statementsFor(deployment, role, 's3:PutObject')).toMatchObject([{ Resource: expect.stringMatching(/Logs\w+\/a\$\{\*\}b\$\{\?\}\/i-\*$/) }]);
-  expect(statementsFor(deployment, role, 'kms:GenerateDataKey')).toMatchObject([{ Condition: { StringLike: { 'kms:ViaService': 's3.*' } } }]);
-  expect(deployment.dependencies(deployment.id('AWS::AutoScaling::AutoScalingGroup'))).toContain(deployment.id('AWS::IAM::Policy', /StepsInstancePolicy/));
+  expect(statementsFor(deployment, role, 's3:PutObject')).toMatchObject([
+    { Resource: expect.stringMatching(/Logs\w+\/a\$\{\*\}b\$\{\?\}\/i-\*$/) },
+  ]);
+  expect(statementsFor(deployment, role, 'kms:GenerateDataKey')).toMatchObject([
+    { Condition: { StringLike: { 'kms:ViaService': 's3.*' } } },
+  ]);
+  expect(deployment.dependencies(deployment.id('AWS::AutoScaling::AutoScalingGroup'))).toContain(
+    deployment.id('AWS::IAM::Policy', /StepsInstancePolicy/),
+  );
+});
+
+test('a command gets its timeout, its folder and a deploy-time value with quotes and backslashes, as they are', async () => {
+  const Name = 'a "b" \\n\nc';
+  const options = { timeout: Duration.seconds(30), workingDirectory: '/srv/my app' };
+  const fleet = start(hooked(({ stack }) => [
+    HookStep.runCommand(['set -e', `echo ${new CfnParameter(stack, 'Name').valueAsString}`], options),
+    HookStep.runDocument('Deregister', { parameters: { pool: ['blue'] }, documentVersion: '3' }),
+  ], { parameters: { Name } })());
+  fleet.aws.account.state(ssmState).run = () => ({ seconds: 100 });
+  fleet.drain(fleet.aws.account.launch());
+  await fleet.settle();
+  expect(
+    fleet.aws.calls.filter(({ operation }) => operation === 'SendCommand').map(({ input }) => input),
+  ).toMatchObject([
+    { Parameters: { commands: ['set -e', `echo ${Name}`], workingDirectory: ['/srv/my app'] } },
+    { DocumentName: 'Deregister', DocumentVersion: '3', Parameters: { pool: ['blue'] } },
+  ]);
+  expect(reportsOf(fleet)[0]).toMatchObject({ status: 'failed', detail: expect.stringContaining('ExecutionTimedOut') });
+});
+
+test('a command whose reply breaks off is not sent again by the function\'s client', async () => {
+  const fleet = start(hooked(() => [STEPS.runCommand()])());
+  fleet.aws.fault = ({ operation }) => (operation === 'SendCommand' ? 'half' : undefined);
+  const action = fleet.drain(fleet.aws.account.launch());
+  await fleet.settle();
+  expect([action.result, fleet.aws.account.state(ssmState).commands.length]).toEqual(['CONTINUE', 1]);
 });

@@ -1,4 +1,7 @@
-/** The scripts that the synthesized handlers send, run in a real shell with the real AWS CLI and curl against loopback servers. */
+/**
+ * The scripts that the synthesized handlers send, run in a real shell with the real AWS CLI and curl against loopback
+ * servers.
+ */
 import { execFile } from 'node:child_process';
 import * as fs from 'node:fs';
 import * as os from 'node:os';
@@ -36,10 +39,15 @@ function write(name: string, text = name, mode = 0o644): string {
 }
 
 function run(program: string, args: string[], env = {}) {
-  const options = { cwd: home, env: { ...LOOPBACK_ENV, HOME: home, LANG: 'C.UTF-8', PATH: `${home}/bin:${process.env.PATH}`, ...env } };
+  const options = {
+    cwd: home,
+    env: { ...LOOPBACK_ENV, HOME: home, LANG: 'C.UTF-8', PATH: `${home}/bin:${process.env.PATH}`, ...env },
+  };
   return new Promise<{ exitStatus: number; output: string; errors: string }>((resolve, reject) => {
     execFile(program, args, options, (error, output, errors) =>
-      (typeof error?.code === 'string' ? reject(error) : resolve({ exitStatus: Number(error?.code ?? 0), output, errors })));
+      typeof error?.code === 'string'
+        ? reject(error)
+        : resolve({ exitStatus: Number(error?.code ?? 0), output, errors }));
   });
 }
 
@@ -52,12 +60,27 @@ async function drain(deployment, env = {}) {
   fleet.drain(instance);
   await fleet.settle();
   expect(agent.commands.flatMap(({ parameters }) => parameters.commands).join('\n')).not.toContain('{{');
-  expect(await run('shellcheck', agent.commands.map(({ id }) => `scripts/${id}`))).toMatchObject({ exitStatus: 0, output: '' });
+  expect(
+    await run(
+      'shellcheck',
+      agent.commands.map(({ id }) => `scripts/${id}`),
+    ),
+  ).toMatchObject({ exitStatus: 0, output: '' });
   expect(fs.existsSync(path.join(home, 'injected'))).toBe(false);
   return { report: reportsOf(fleet)[0], instance, agent };
 }
 
-const AWKWARD = ['my logs', 'it\'s "quoted"', '$(touch injected)', '`touch injected`; touch injected', '* [a]', '{{ssm:secret}}', 'back\\slash\\', '-é‘x’', 'two\nlines'];
+const AWKWARD = [
+  'my logs',
+  'it\'s "quoted"',
+  '$(touch injected)',
+  '`touch injected`; touch injected',
+  '* [a]',
+  '{{ssm:secret}}',
+  'back\\slash\\',
+  '-é‘x’',
+  'two\nlines',
+];
 
 test('any text is one word that the shell gives back unchanged', async () => {
   const unit = fc.constantFrom(...'a \'"\\$`{}*~#;&|\n!=-é');
@@ -96,7 +119,9 @@ describe('uploadLogs', () => {
     const folder = `/logs/${parameters.Prefix}/${instance.id}/${/\d{8}T\d{6}Z/.exec(report.detail)}`;
     expect(report).toMatchObject({ status: 'done', detail: `s3:/${folder}/` });
     expect(objects).toEqual({
-      ...Object.fromEntries(AWKWARD.map((name, n) => [`${folder}${home}/${n % 2 ? name : `${name}/in/side.log`}`, `text ${n}`])),
+      ...Object.fromEntries(
+        AWKWARD.map((name, n) => [`${folder}${home}/${n % 2 ? name : `${name}/in/side.log`}`, `text ${n}`]),
+      ),
       [folder + parameters.Path]: 'late',
     });
   });
@@ -111,9 +136,14 @@ describe('uploadLogs', () => {
     write('denied/file');
     if (first.length === 0) fs.symlinkSync('nowhere', path.join(home, 'app/current'));
     const paths = [...first, 'app/'].map((name) => path.join(home, name));
-    const { report } = await drain(hooked(({ stack }) => [HookStep.uploadLogs({ bucket: bucketIn(stack), paths })]), env);
+    const { report } = await drain(
+      hooked(({ stack }) => [HookStep.uploadLogs({ bucket: bucketIn(stack), paths })]),
+      env,
+    );
     expect(report).toMatchObject({ status, detail: expect.stringMatching(detail) });
-    expect(Object.entries(objects)).toEqual([[expect.stringMatching(/^\/logs\/i-\w+\/\w+\/.*\/app\/kept\.log$/), 'kept']]);
+    expect(Object.entries(objects)).toEqual([
+      [expect.stringMatching(/^\/logs\/i-\w+\/\w+\/.*\/app\/kept\.log$/), 'kept'],
+    ]);
   });
 });
 
@@ -123,11 +153,19 @@ describe('awaitHttp', () => {
     await servers.add((_request, response) => response.writeHead(statuses.shift(), { location: '/elsewhere' }).end());
     const parameters = { Path: '/it\'s "ready"/{{a,b}}/[1-2]?x=$(touch injected)&y=`id`' };
     const { report, agent } = await drain(
-      hooked(({ stack }) => [HookStep.awaitHttp({ port: servers.port, path: new CfnParameter(stack, 'Path').valueAsString })], { parameters }),
+      hooked(
+        ({ stack }) => [
+          HookStep.awaitHttp({ port: servers.port, path: new CfnParameter(stack, 'Path').valueAsString }),
+        ],
+        { parameters },
+      ),
       { http_proxy: LOOPBACK_ENV.AWS_ENDPOINT_URL },
     );
     expect(report.status).toBe('done');
-    expect(agent.commands.map(({ result }) => [result.exitStatus, result.errors])).toEqual([[75, 'HTTP 503\n'], [0, '']]);
+    expect(agent.commands.map(({ result }) => [result.exitStatus, result.errors])).toEqual([
+      [75, 'HTTP 503\n'],
+      [0, ''],
+    ]);
     expect(servers.requests.map(decodeURIComponent)).toEqual(Array(13).fill(parameters.Path));
   });
 });

@@ -9,11 +9,18 @@ export interface DeployedFunction {
   environment: Record<string, string>;
 }
 
-/** A synthesized stack, with intrinsics resolved as a deployment would. A resource's physical name is its logical id. */
+/**
+ * A synthesized stack, with intrinsics resolved as a deployment would. A resource's physical name is its logical id.
+ */
 export class Deployment {
   public static of(stack: Stack, parameters: Record<string, string> = {}): Deployment {
     const assembly = Stage.of(stack)!.synth();
-    return new Deployment(assembly.getStackArtifact(stack.artifactId).template, assembly.directory, stack.stackName, parameters);
+    return new Deployment(
+      assembly.getStackArtifact(stack.artifactId).template,
+      assembly.directory,
+      stack.stackName,
+      parameters,
+    );
   }
 
   constructor(
@@ -29,7 +36,9 @@ export class Deployment {
 
   /** Logical ids of the resources of a type, optionally only those that match. */
   public ids(type: string, match = /./): string[] {
-    return Object.keys(this.template.Resources).filter((id) => this.template.Resources[id].Type === type && match.test(id));
+    return Object.keys(this.template.Resources).filter(
+      (id) => this.template.Resources[id].Type === type && match.test(id),
+    );
   }
 
   /** The logical id of the only such resource. */
@@ -45,12 +54,20 @@ export class Deployment {
 
   /** The tags that CloudFormation sets on a resource. */
   public tagsOf(logicalId: string): Record<string, string> {
-    return { 'aws:cloudformation:stack-id': this.stackId, 'aws:cloudformation:stack-name': this.stackName, 'aws:cloudformation:logical-id': logicalId };
+    return {
+      'aws:cloudformation:stack-id': this.stackId,
+      'aws:cloudformation:stack-name': this.stackName,
+      'aws:cloudformation:logical-id': logicalId,
+    };
   }
 
   public function(logicalId: string): DeployedFunction {
     const { Code, Environment } = this.properties(logicalId);
-    return { logicalId, directory: path.join(this.directory, `asset.${path.basename(Code.S3Key, '.zip')}`), environment: Environment?.Variables ?? {} };
+    return {
+      logicalId,
+      directory: path.join(this.directory, `asset.${path.basename(Code.S3Key, '.zip')}`),
+      environment: Environment?.Variables ?? {},
+    };
   }
 
   /** The function that the group's first termination policy leads to. */
@@ -76,9 +93,14 @@ export class Deployment {
     if (trail.includes(logicalId)) throw new Error(`Dependency cycle: ${[...trail, logicalId].join(' -> ')}`);
     if (!known.has(logicalId)) {
       const { Properties = {}, DependsOn = [] } = this.template.Resources[logicalId];
-      const referred = [...JSON.stringify(Properties).matchAll(/(?:"Ref":"|"Fn::GetAtt":\["|\$\{)(\w+)/g)].map((match) => match[1]);
+      const referred = [...JSON.stringify(Properties).matchAll(/(?:"Ref":"|"Fn::GetAtt":\["|\$\{)(\w+)/g)].map(
+        (match) => match[1],
+      );
       const direct = [DependsOn, referred].flat().filter((id) => id in this.template.Resources);
-      known.set(logicalId, new Set(direct.flatMap((id) => [id, ...this.dependencies(id, known, [...trail, logicalId])])));
+      known.set(
+        logicalId,
+        new Set(direct.flatMap((id) => [id, ...this.dependencies(id, known, [...trail, logicalId])])),
+      );
     }
     return known.get(logicalId)!;
   }
@@ -88,16 +110,26 @@ export class Deployment {
     if (typeof value !== 'object' || value === null) return value;
     const fields = Object.fromEntries(Object.entries(value).map(([name, field]) => [name, this.resolve(field)]));
     if (fields.Ref) return this.ref(fields.Ref);
-    if (fields['Fn::GetAtt']) return fields['Fn::GetAtt'][1] === 'Arn' ? this.arn(fields['Fn::GetAtt'][0]) : fields['Fn::GetAtt'].join('.');
+    if (fields['Fn::GetAtt'])
+      return fields['Fn::GetAtt'][1] === 'Arn' ? this.arn(fields['Fn::GetAtt'][0]) : fields['Fn::GetAtt'].join('.');
     if (fields['Fn::Join']) return fields['Fn::Join'][1].join(fields['Fn::Join'][0]);
     if (fields['Fn::Split']) return fields['Fn::Split'][1].split(fields['Fn::Split'][0]);
-    if (fields['Fn::Select'] && Array.isArray(fields['Fn::Select'][1])) return fields['Fn::Select'][1][fields['Fn::Select'][0]];
-    if (typeof fields['Fn::Sub'] === 'string') return fields['Fn::Sub'].replace(/\$\{([\w:]+)\}/g, (_: string, name: string) => this.ref(name));
+    if (fields['Fn::Select'] && Array.isArray(fields['Fn::Select'][1]))
+      return fields['Fn::Select'][1][fields['Fn::Select'][0]];
+    if (typeof fields['Fn::Sub'] === 'string')
+      return fields['Fn::Sub'].replace(/\$\{([\w:]+)\}/g, (_: string, name: string) => this.ref(name));
     return fields;
   }
 
   private ref(name: string): string {
-    const pseudo = { AccountId: ACCOUNT, Region: REGION, Partition: 'aws', URLSuffix: 'amazonaws.com', StackName: this.stackName, StackId: this.stackId };
+    const pseudo = {
+      AccountId: ACCOUNT,
+      Region: REGION,
+      Partition: 'aws',
+      URLSuffix: 'amazonaws.com',
+      StackName: this.stackName,
+      StackId: this.stackId,
+    };
     if (name.startsWith('AWS::')) return pseudo[name.slice(5) as keyof typeof pseudo];
     const resource = this.template.Resources[name];
     if (!resource) return this.parameters[name] ?? String(this.template.Parameters[name].Default);

@@ -8,7 +8,7 @@ import {
 import { checkInteger, checkText, fail } from '../../private/errors';
 import type { StepHost } from '../../private/step-host';
 import { checkList } from './check-list';
-import { allowCommand } from './systems-manager';
+import { allowCommand, allowRunningOnce } from './systems-manager';
 
 /** How to run a script on the instance. */
 export interface RunCommandOptions {
@@ -54,6 +54,7 @@ function bindCommand(
   const { parameters = {}, documentVersion } = options;
   for (const [key, values] of Object.entries(parameters)) checkList(host.scope, `"${key}" of ${usedBy}`, values);
   allowCommand(host, usedBy, document);
+  allowRunningOnce(host);
   return { kind: 'command', name, document, documentVersion, parameters };
 }
 

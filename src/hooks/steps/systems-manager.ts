@@ -59,7 +59,16 @@ export function allowCommand(host: StepHost, usedBy: string, document: string): 
   // The tag condition would never hold for the document, so that has its own statement.
   handler.allow(['ssm:SendCommand'], { resources: documentArns(Stack.of(scope), document) });
   handler.allow(['ssm:SendCommand'], group.instanceScope('ssm:resourceTag'));
-  handler.allow(['ssm:GetCommandInvocation', 'ssm:ListCommands'], EVERYTHING);
+  handler.allow(['ssm:GetCommandInvocation'], EVERYTHING);
+}
+
+/**
+ * What a command needs besides if it must run once: to be found again, watched and cancelled.
+ *
+ * @internal
+ */
+export function allowRunningOnce({ handler }: StepHost): void {
+  handler.allow(['ssm:ListCommands', 'ssm:DescribeInstanceInformation', 'ssm:CancelCommand'], EVERYTHING);
 }
 
 /**

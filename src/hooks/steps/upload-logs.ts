@@ -5,7 +5,7 @@ import { resourcesIn } from '../../private/cfn';
 import { checkText, fail, warn } from '../../private/errors';
 import type { StepHost } from '../../private/step-host';
 import { checkList } from './check-list';
-import { allowShellScript } from './systems-manager';
+import { allowRunningOnce, allowShellScript } from './systems-manager';
 
 /** Which files to keep, and where. */
 export interface UploadLogsProps {
@@ -46,6 +46,7 @@ export function bindUploadLogs(
   checkList(host.scope, `"paths" of ${USED_BY}`, paths);
   paths.forEach((path) => checkPath(host, path));
   allowShellScript(host, USED_BY);
+  allowRunningOnce(host);
 
   const folder = given?.replace(/^\/+|\/+$/g, '') ?? '';
   // A deploy-time value may or may not end in a slash, so the handler adds that.
