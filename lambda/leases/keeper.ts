@@ -1,12 +1,16 @@
-/** Lifts the cordon of an instance that is back in service, and clears away what dead instances and crashes leave. */
-import { defaultEndpointResolver } from '@aws-sdk/client-auto-scaling/dist-es/endpoint/endpointResolver';
+/**
+ * The keeper lifts the cordon of an instance that is back in service, clears away what dead instances and crashes
+ * leave, and reports agents that are down.
+ */
+import { Metrics, MetricUnit } from '@aws-lambda-powertools/metrics';
 import pMap from 'p-map';
-import { parseItem, type Cordon, type LeaseItem, type StoredItem } from '../../src/core/lease-item';
+import { parseItem, type LeaseItem, type StoredItem } from '../../src/core/lease-item';
+import { GROUP_DIMENSION, LEASE_METRICS, METRIC_NAMESPACE } from '../../src/core/names';
+import { describeMembers, MEMBERS_PER_REQUEST } from '../aws/auto-scaling';
 import type { Send } from '../aws/light-client';
-import { itemsOf, queryProtocol, type XmlList } from '../aws/query-protocol';
 import { chunks } from '../signals/reader';
 import { LeaseTable, type TableSettings } from './table';
-import { fateOf, forgottenLeases, isSettled } from './upkeep';
+import { fateOf, forgottenLeases, isAgentDown, isOldEnoughToLift } from './upkeep';
 
 /** A launch event of any group, or the schedule's. */
 export interface KeeperEvent {
@@ -21,47 +25,45 @@ export interface KeeperContext {
   log(instanceId: string, what: string): void;
 }
 
-const IDS_PER_REQUEST = 50;
+interface Entry {
+  readonly id: string;
+  readonly item: LeaseItem;
+}
+
 const WRITES_AT_ONCE = 8;
 
-const autoScaling = queryProtocol({
-  signingName: 'autoscaling',
-  version: '2011-01-01',
-  resolveEndpoint: defaultEndpointResolver,
-});
-
-async function lifecycleStates(ids: readonly string[], send: Send): Promise<Map<string, string>> {
-  const { AutoScalingInstances } = await send(
-    autoScaling<{ AutoScalingInstances: XmlList<'member', { InstanceId: string; LifecycleState: string }> }>(
-      'DescribeAutoScalingInstances',
-      Object.fromEntries(ids.map((id, n) => [`InstanceIds.member.${n + 1}`, id])),
-    ),
-  );
-  return new Map(
-    itemsOf(AutoScalingInstances, 'member').map(({ InstanceId, LifecycleState }) => [InstanceId, LifecycleState]),
-  );
+function reportAgentsDown(groupName: string, count: number): void {
+  const metrics = new Metrics({ namespace: METRIC_NAMESPACE });
+  // Powertools would add a dimension of its own, and the alarm would then not find the metric.
+  metrics.clearDefaultDimensions();
+  metrics.addDimension(GROUP_DIMENSION, groupName);
+  metrics.addMetric(LEASE_METRICS.agentsDown, MetricUnit.Count, count);
+  metrics.publishStoredMetrics();
 }
 
 /**
- * An event only says where to look.
- * The item is read first and the instance's state second, and the write holds only if the cordon is
- * still the one that was read, so a late or repeated event cannot undo a newer drain.
- * The schedule makes up for a lost one.
+ * An event only says where to look. The keeper reads the item first and the instance's state second, and lifts only
+ * the cordon that it read. So a late or repeated event cannot undo a newer drain. The schedule makes up for a lost one.
  */
 export async function keepTable(settings: TableSettings, event: KeeperEvent, context: KeeperContext): Promise<void> {
   const { send, log } = context;
-  const now = context.now / 1000;
+  const now = Math.floor(context.now / 1000);
   const table = new LeaseTable(settings, send);
   const launched = event.detail?.EC2InstanceId;
   const launchedAt = launched ? Date.parse(event.time ?? '') / 1000 : undefined;
 
   const errors: unknown[] = [];
-  const cordoned: Array<{ id: string; item: LeaseItem; cordon: Cordon }> = [];
-  const littered: Array<{ id: string; item: LeaseItem }> = [];
+  const each = <Value>(values: Value[], concurrency: number, work: (value: Value) => Promise<void>) =>
+    pMap(values, (value) => work(value).catch((error) => errors.push(error)), { concurrency });
+
+  /** What becomes of these depends on the instance's state. */
+  const toDescribe: Entry[] = [];
+  const littered: Entry[] = [];
   const visit = (id: string, stored: StoredItem | undefined) => {
     try {
       const item = parseItem(stored ?? {});
-      if (item.cordon && isSettled(item.cordon, now, launchedAt)) cordoned.push({ id, item, cordon: item.cordon });
+      const mayLift = item.cordon && isOldEnoughToLift(item.cordon, now, launchedAt);
+      if (mayLift || (!launched && isAgentDown(item, now))) toDescribe.push({ id, item });
       if (!item.cordon && forgottenLeases(item, now).length > 0) littered.push({ id, item });
     } catch (error) {
       errors.push(error);
@@ -70,22 +72,29 @@ export async function keepTable(settings: TableSettings, event: KeeperEvent, con
   if (launched) visit(launched, await table.get(launched));
   else await table.scan({ ConsistentRead: false }, visit);
 
-  const each = <Entry>(entries: Entry[], concurrency: number, work: (entry: Entry) => Promise<void>) =>
-    pMap(entries, (entry) => work(entry).catch((error) => errors.push(error)), { concurrency });
-
+  const agentsDown = new Map<string, number>();
   // One request at a time: the account's other tools share Auto Scaling's rate limit.
-  await each(chunks(cordoned, IDS_PER_REQUEST), 1, async (batch) => {
-    const states = await lifecycleStates(batch.map(({ id }) => id), send);
-    await each(batch, WRITES_AT_ONCE, async ({ id, item, cordon }) => {
-      const fate = fateOf(cordon, item, states.get(id), now);
-      if (fate === 'lift' && (await table.liftCordon(id, cordon)))
-        log(id, `cordon lifted: ${states.get(id) ?? 'in no group'}`);
-      if (fate === 'delete') await table.deleteItem(id, cordon);
+  await each(chunks(toDescribe, MEMBERS_PER_REQUEST), 1, async (batch) => {
+    const members = await describeMembers(send, batch.map(({ id }) => id));
+    await each(batch, WRITES_AT_ONCE, async ({ id, item }) => {
+      const member = members.find((found) => found.id === id);
+      if (item.cordon) {
+        const fate = fateOf(item.cordon, item, member?.state, now);
+        if (fate === 'delete') await table.deleteItem(id, item.cordon);
+        const lifted = fate === 'lift' && await table.liftCordon(id, item.cordon, now);
+        if (lifted) log(id, `cordon lifted: ${member?.state ?? 'in no group'}`);
+      } else if (member?.state === 'InService') {
+        log(id, 'the lease agent is down, so the instance refuses every job');
+        agentsDown.set(member.groupName, (agentsDown.get(member.groupName) ?? 0) + 1);
+      }
     });
   });
+  for (const [groupName, count] of agentsDown) reportAgentsDown(groupName, count);
+
   await each(littered, WRITES_AT_ONCE, async ({ id, item }) => {
     const leases = forgottenLeases(item, now);
-    if (await table.removeLeases(id, leases)) log(id, `lapsed leases removed: ${leases.map(({ name }) => name).join(', ')}`);
+    const names = leases.map(({ name }) => name).join(', ');
+    if (await table.removeLeases(id, leases)) log(id, `lapsed leases removed: ${names}`);
   });
   if (errors.length > 0) throw new AggregateError(errors, `${errors.length} reads or writes failed, first: ${errors[0]}`);
 }

@@ -1,16 +1,7 @@
 /** The calls that the handlers make on the lease table. */
 import { defaultEndpointResolver } from '@aws-sdk/client-dynamodb/dist-es/endpoint/endpointResolver';
-import {
-  ITEM,
-  ITEM_SECONDS,
-  LEASE_FORMAT,
-  LEASE_PREFIX,
-  parseItem,
-  type Cordon,
-  type Lease,
-  type LeaseItem,
-  type StoredItem,
-} from '../../src/core/lease-item';
+import { ITEM, ITEM_SECONDS, LEASE_FORMAT, LEASE_PREFIX, parseItem } from '../../src/core/lease-item';
+import type { Cordon, Lease, LeaseItem, StoredItem } from '../../src/core/lease-item';
 import { jsonProtocol } from '../aws/json-protocol';
 import type { Send } from '../aws/light-client';
 
@@ -20,16 +11,22 @@ export interface TableSettings {
   readonly keyPrefix: string;
 }
 
-interface Expressions {
+interface Write {
   readonly UpdateExpression?: string;
   readonly ConditionExpression?: string;
   readonly ExpressionAttributeValues: StoredItem;
+  readonly ReturnValues?: string;
 }
 
 interface ScanOptions {
   readonly ConsistentRead: boolean;
   readonly Segment?: number;
   readonly TotalSegments?: number;
+}
+
+interface BatchReply {
+  readonly Responses: Record<string, StoredItem[] | undefined>;
+  readonly UnprocessedKeys?: Record<string, { Keys: StoredItem[] } | undefined>;
 }
 
 const dynamoDb = jsonProtocol({
@@ -41,16 +38,13 @@ const dynamoDb = jsonProtocol({
 
 const number = (value: number) => ({ N: String(value) });
 
-const sameCordon = ({ by, at }: Cordon): Expressions => ({
+const ifSameCordon = ({ by, at }: Cordon, values: StoredItem = {}): Write => ({
   ConditionExpression: '#cordon = :by AND #cordonedAt = :at',
-  ExpressionAttributeValues: { ':by': { S: by }, ':at': number(at) },
+  ExpressionAttributeValues: { ':by': { S: by }, ':at': number(at), ...values },
 });
 
 export class LeaseTable {
-  constructor(
-    private readonly settings: TableSettings,
-    private readonly send: Send,
-  ) {}
+  constructor(private readonly settings: TableSettings, private readonly send: Send) {}
 
   public async get(id: string): Promise<StoredItem | undefined> {
     const input = { TableName: this.settings.table, Key: this.key(id), ConsistentRead: true };
@@ -60,12 +54,8 @@ export class LeaseTable {
   /** At most 100. An id that is in neither part of the result has no item. */
   public async getMany(ids: readonly string[]): Promise<{ items: Map<string, StoredItem>; unprocessed: string[] }> {
     const { table } = this.settings;
-    const { Responses, UnprocessedKeys } = await this.send(
-      dynamoDb<{
-        Responses: Record<string, StoredItem[] | undefined>;
-        UnprocessedKeys?: Record<string, { Keys: StoredItem[] } | undefined>;
-      }>('BatchGetItem', { RequestItems: { [table]: { Keys: ids.map((id) => this.key(id)), ConsistentRead: true } } }),
-    );
+    const RequestItems = { [table]: { Keys: ids.map((id) => this.key(id)), ConsistentRead: true } };
+    const { Responses, UnprocessedKeys } = await this.send(dynamoDb<BatchReply>('BatchGetItem', { RequestItems }));
     return {
       items: new Map(this.byId(Responses[table])),
       unprocessed: this.byId(UnprocessedKeys?.[table]?.Keys).map(([id]) => id),
@@ -84,8 +74,7 @@ export class LeaseTable {
   }
 
   public async setCordon(id: string, { by, at, spotWarning }: Cordon, closed: boolean): Promise<LeaseItem> {
-    const set
-      = 'SET #cordon = :by, #cordonedAt = :at, #spotWarning = :spot, #expires = :expires, #format = if_not_exists(#format, :format)';
+    const set = 'SET #cordon = :by, #cordonedAt = :at, #spotWarning = :spot, #expires = :expires, #format = if_not_exists(#format, :format)';
     const { Attributes } = await this.write<{ Attributes: StoredItem }>('UpdateItem', id, {
       UpdateExpression: closed ? `${set}, #closed = :at` : `${set} REMOVE #closed`,
       ExpressionAttributeValues: {
@@ -101,51 +90,32 @@ export class LeaseTable {
   }
 
   /** Like the two below, this returns false and does nothing if what it was given has changed since it was read. */
-  public liftCordon(id: string, cordon: Cordon): Promise<boolean> {
-    return unlessChanged(
-      this.write('UpdateItem', id, {
-        UpdateExpression: 'REMOVE #cordon, #cordonedAt, #spotWarning, #closed',
-        ...sameCordon(cordon),
-      }),
-    );
+  public liftCordon(id: string, cordon: Cordon, now: number): Promise<boolean> {
+    return unlessChanged(this.write('UpdateItem', id, {
+      UpdateExpression: 'SET #expires = :expires REMOVE #cordon, #cordonedAt, #spotWarning, #closed',
+      ...ifSameCordon(cordon, { ':expires': number(now + ITEM_SECONDS) }),
+    }));
   }
 
   public deleteItem(id: string, cordon: Cordon): Promise<boolean> {
-    return unlessChanged(this.write('DeleteItem', id, sameCordon(cordon)));
+    return unlessChanged(this.write('DeleteItem', id, ifSameCordon(cordon)));
   }
 
   public removeLeases(id: string, leases: readonly Lease[]): Promise<boolean> {
-    return unlessChanged(
-      this.write(
-        'UpdateItem',
-        id,
-        {
-          UpdateExpression: `REMOVE ${leases.map((_, n) => `#l${n}`).join(', ')}`,
-          ConditionExpression: leases.map((_, n) => `#l${n} = :l${n}`).join(' AND '),
-          ExpressionAttributeValues: Object.fromEntries(leases.map(({ until }, n) => [`:l${n}`, number(until)])),
-        },
-        Object.fromEntries(leases.map(({ name }, n) => [`l${n}`, LEASE_PREFIX + name])),
-      ),
-    );
+    return unlessChanged(this.write('UpdateItem', id, {
+      UpdateExpression: `REMOVE ${leases.map((_, n) => `#l${n}`).join(', ')}`,
+      ConditionExpression: leases.map((_, n) => `#l${n} = :l${n}`).join(' AND '),
+      ExpressionAttributeValues: Object.fromEntries(leases.map(({ until }, n) => [`:l${n}`, number(until)])),
+    }, Object.fromEntries(leases.map(({ name }, n) => [`l${n}`, LEASE_PREFIX + name]))));
   }
 
-  private write<Output>(
-    operation: string,
-    id: string,
-    input: Expressions & { ReturnValues?: string },
-    names: Record<string, string> = ITEM,
-  ): Promise<Output> {
+  /** `names` gives the attribute that each `#name` stands for. */
+  private write<Output>(operation: string, id: string, input: Write, names: Record<string, string> = ITEM) {
     // DynamoDB refuses a name that no expression uses.
     const used = `${input.UpdateExpression} ${input.ConditionExpression}`.match(/#\w+/g)!;
     const ExpressionAttributeNames = Object.fromEntries(used.map((name) => [name, names[name.slice(1)]]));
-    return this.send(
-      dynamoDb<Output>(operation, {
-        TableName: this.settings.table,
-        Key: this.key(id),
-        ExpressionAttributeNames,
-        ...input,
-      }),
-    );
+    const target = { TableName: this.settings.table, Key: this.key(id) };
+    return this.send(dynamoDb<Output>(operation, { ...target, ExpressionAttributeNames, ...input }));
   }
 
   private key(id: string): StoredItem {
@@ -154,15 +124,15 @@ export class LeaseTable {
 
   private byId(items: readonly StoredItem[] = []): Array<[string, StoredItem]> {
     const { keyPrefix } = this.settings;
-    return items
-      .filter((item) => item[ITEM.key]!.S!.startsWith(keyPrefix))
-      .map((item) => [item[ITEM.key]!.S!.slice(keyPrefix.length), item]);
+    const keyOf = (item: StoredItem) => item[ITEM.key]!.S!;
+    const ours = items.filter((item) => keyOf(item).startsWith(keyPrefix));
+    return ours.map((item) => [keyOf(item).slice(keyPrefix.length), item]);
   }
 }
 
 function unlessChanged(write: Promise<unknown>): Promise<boolean> {
-  return write.then(
-    () => true,
-    (error: Error) => (error.name === 'ConditionalCheckFailedException' ? false : Promise.reject(error)),
-  );
+  return write.then(() => true, (error: Error) => {
+    if (error.name === 'ConditionalCheckFailedException') return false;
+    throw error;
+  });
 }

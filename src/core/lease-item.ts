@@ -75,6 +75,8 @@ export interface LeaseItem {
   /** Absent if no agent has written to the item. They stay after it has given up its lease. */
   readonly hints?: AgentHints;
   readonly cordon?: Cordon;
+  /** When a lease was last taken or renewed, or a cordon set or lifted. */
+  readonly writtenAt?: number;
 }
 
 interface StoredValue {
@@ -112,7 +114,9 @@ export function parseItem(stored: StoredItem): LeaseItem {
     if (Number.isNaN(until)) throw unreadable(`has no number in ${attribute}. Remove that attribute.`);
     return { name: attribute.slice(LEASE_PREFIX.length), until };
   });
-  return { leases, hints: parseHints(stored), cordon: parseCordon(stored) };
+  const expires = stored[ITEM.expires]?.N;
+  const writtenAt = expires === undefined ? undefined : Number(expires) - ITEM_SECONDS;
+  return { leases, hints: parseHints(stored), cordon: parseCordon(stored), writtenAt };
 }
 
 /** Here and below, `now` is in milliseconds. */

@@ -4,7 +4,7 @@ import * as fs from 'node:fs';
 import * as path from 'node:path';
 import { AGENT_SECONDS, ITEM_SECONDS, LEASE_SECONDS } from '../../src/core/lease-item';
 import { dynalite, KEY_PREFIX } from '../stand-in/dynamodb';
-import { TABLE, until } from './machine';
+import { startTimeOf, TABLE, until } from './machine';
 import { NOTED_COMMANDS, onEachShell, type World } from './world';
 
 jest.setTimeout(180_000);
@@ -197,6 +197,16 @@ onEachShell('a request to give up that arrives late leaves a new lease alone', {
   await expect(dynalite(aws.account, 'UpdateItem', input)).rejects.toMatchObject({ code: 'ConditionalCheckFailedException' });
 });
 
+onEachShell('the agent reads the leases only once the gate is closed', {}, async ({ machine, drain, gateBecomes }) => {
+  await machine.startAgent();
+  // A job gets in at the last moment.
+  const lease = path.join(machine.folder, 'leases', `late#${process.pid}-${startTimeOf(process.pid)}`);
+  machine.wrap('mv', `case $3$(cat "$2" 2>&-) in */gateclosed*) true >'${lease}' ;; esac`);
+  await drain.look();
+  await gateBecomes('closed');
+  expect((await drain.look()).status).toBe('waiting');
+});
+
 onEachShell('the lease is not given up while the gate cannot be closed', {}, async ({ machine, drain }) => {
   await machine.startAgent();
   // As when the folder's file system is full.
@@ -247,9 +257,7 @@ onEachShell('a lapsed name that is taken again just as the agent removes it stay
   const lease = path.join(machine.folder, 'leases', 'nightly#ttl');
   fs.writeFileSync(lease, '');
   fs.utimesSync(lease, 0, 0);
-  const mv = fs.realpathSync(machine.path('bin/mv'));
-  fs.symlinkSync(mv, machine.path('mv'));
-  machine.replace('mv', `[ "$2" != './nightly#ttl' ] || touch -d @${machine.clock + 1000} "$2"; exec '${machine.path('mv')}' "$@"`);
+  machine.wrap('mv', `[ "$2" != './nightly#ttl' ] || touch -d @${machine.clock + 1000} "$2"`);
   await machine.step();
   expect(fs.statSync(lease).mtimeMs / 1000).toBe(machine.clock + 998);
 });

@@ -50,7 +50,7 @@ export class Drain {
   /** Brings the instance back into service, as the keeper would. */
   public async lift(): Promise<void> {
     Object.assign(this.machine.metadata, { targetState: 'InService', spotNotice: false });
-    await this.table.liftCordon(this.machine.id, (await this.item()).cordon!);
+    await this.table.liftCordon(this.machine.id, (await this.item()).cordon!, Math.floor(Date.now() / 1000));
   }
 
   public async item(): Promise<LeaseItem> {

@@ -173,6 +173,13 @@ export class Machine {
     if (script) fs.writeFileSync(this.path(`bin/${program}`), `#!/bin/sh\n${script}\n`, { mode: 0o755 });
   }
 
+  /** Runs some shell before each call of a program. */
+  public wrap(program: string, script: string): void {
+    fs.mkdirSync(this.path('wrapped'), { recursive: true });
+    fs.renameSync(this.path(`bin/${program}`), this.path(`wrapped/${program}`));
+    this.replace(program, `${script}\nexec '${this.path(`wrapped/${program}`)}' "$@"`);
+  }
+
   /** Resolves once the agent has written the gate or, if stepped, has taken its first turn. */
   public async startAgent(env: Env = {}): Promise<void> {
     const { stepped } = this.options;

@@ -232,6 +232,31 @@ describe('the cordon', () => {
 });
 
 describe('the sweep', () => {
+  test('counts the instances in service whose agent is down, and gives one that has returned five minutes', async () => {
+    const [returned, stopped, renewing] = [s.launch(), s.launch({ lifecycleState: 'Warmed:Stopped' }), s.launch()];
+    const now = Math.floor(fleet.now / 1000);
+    const put = ({ id }: Instance, attributes: object) => dynalite(fleet.aws.account, 'PutItem', {
+      TableName: s.stack.table,
+      Item: { instance: { S: KEY_PREFIX + id }, jobs: { N: '0' }, expires: { N: `${now}` }, ...attributes },
+    });
+    for (const instance of [worker, stopped]) await put(instance, { 'lease:#agent': { N: `${now - 1}` } });
+    await put(renewing, { 'lease:#agent': { N: `${now + 1000}` } });
+    await put(returned, { cordon: { S: 'drain' }, cordonedAt: { N: '0' } });
+    const sweepAfter = async (seconds: number) => {
+      fleet.now += seconds * 1000;
+      fleet.logs.length = 0;
+      await fleet.sweep();
+      const metrics = fleet.logs.filter((line) => 'LeaseAgentsDown' in line);
+      const named = fleet.logs.filter(({ message }) => message?.includes('agent is down'));
+      expect(metrics).toMatchObject([{ AutoScalingGroupName: worker.group, LeaseAgentsDown: named.length }]);
+      expect(metrics[0]._aws.CloudWatchMetrics[0].Dimensions).toEqual([['AutoScalingGroupName']]);
+      return named.map(({ instanceId }) => instanceId).sort();
+    };
+    expect(await sweepAfter(0)).toEqual([worker.id]);
+    expect(await sweepAfter(299)).toEqual([worker.id]);
+    expect(await sweepAfter(1)).toEqual([worker.id, returned.id].sort());
+  });
+
   test('removes leases that lapsed a day ago, and the item of an instance that has been gone for an hour', async () => {
     const survivor = s.launch();
     await setLease(fleet.aws.account, s.stack.table, survivor.id, 'yesterday', fleet.now - 86_400_000);

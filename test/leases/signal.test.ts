@@ -6,6 +6,7 @@ import { createLeaseTable, dynalite, dynamoDb, dynamoDbState, KEY_PREFIX, setLea
 import { StandIn } from '../stand-in/server';
 
 const TABLE = 'leases';
+const NOW = Math.floor(Date.now() / 1000);
 let aws: StandIn;
 
 beforeAll(async () => aws = await StandIn.start(dynamoDb));
@@ -18,13 +19,13 @@ beforeEach(() => {
 const fleet = (size: number) => Array.from({ length: size }, (_, n) => `i-${n}`);
 
 /** One call of the policy, which reads these waves of ids. */
-async function readWaves(waves: string[][], abortSignal = new AbortController().signal) {
+async function readWaves(waves: string[][], abortSignal = new AbortController().signal, kind: any = 'leases') {
   const facts = new Map();
   const errors = [];
   const send = lightClient({ ...configFromEnvironment(), endpoint: aws.url }, abortSignal);
   const context = {
     groupName: 'workers',
-    now: Date.now(),
+    now: NOW * 1000,
     send,
     abortSignal,
     call: new Store(),
@@ -33,7 +34,7 @@ async function readWaves(waves: string[][], abortSignal = new AbortController().
   };
   for (const ids of waves) {
     await read(
-      { kind: 'leases', table: TABLE, keyPrefix: KEY_PREFIX },
+      { kind, table: TABLE, keyPrefix: KEY_PREFIX },
       { ids, protects: true, put: (id, fact) => facts.set(id, fact), skip: () => {} },
       context,
     );
@@ -44,9 +45,28 @@ async function readWaves(waves: string[][], abortSignal = new AbortController().
 test('the signal counts live leases, and is 0 for an instance with lapsed ones or no item', async () => {
   await setLease(aws.account, TABLE, 'i-0', 'a');
   await setLease(aws.account, TABLE, 'i-0', 'b');
-  await setLease(aws.account, TABLE, 'i-1', 'a', Date.now() - 1000);
+  await setLease(aws.account, TABLE, 'i-1', 'a', NOW * 1000);
   expect([...(await readWaves([fleet(3)])).facts.values()]).toEqual([2, 0, 0]);
   expect(aws.calls.map(({ input }) => input.RequestItems[TABLE].ConsistentRead)).toEqual([true]);
+});
+
+const agent = (lapsesIn: number, jobs: number) => ({ 'lease:#agent': NOW + lapsesIn, jobs, idleSince: NOW - 90 });
+
+test.each([
+  ['an idle agent', agent(200, 0), 0, 90],
+  ['a busy agent', agent(200, 3), 3, 0],
+  ['an idle agent beside a lease in the table', { ...agent(200, 0), 'lease:a': NOW + 1, 'lease:b': NOW }, 1, 0],
+  ['an agent whose clock is fast', { ...agent(200, 0), idleSince: NOW + 30 }, 0, 0],
+  ['an agent whose lease has lapsed', { ...agent(0, 0), 'lease:a': NOW + 1 }, 'missing', 'missing'],
+  ['an agent that has given up its lease', { jobs: 0, idleSince: NOW }, 'missing', 'missing'],
+  ['no agent and a lease', { 'lease:a': NOW + 1 }, 1, 0],
+  ['no agent and no lease', {}, 0, 'missing'],
+])('an instance with %s has the right count and idle time', async (_, numbers, leases, idleTime) => {
+  const attributes = Object.fromEntries(Object.entries(numbers).map(([name, value]) => [name, { N: `${value}` }]));
+  const Item = { instance: { S: `${KEY_PREFIX}i-0` }, ...attributes };
+  await dynalite(aws.account, 'PutItem', { TableName: TABLE, Item });
+  const factOf = async (kind: string) => (await readWaves([['i-0']], undefined, kind)).facts.get('i-0');
+  expect([await factOf('leases'), await factOf('idleTime')]).toEqual([leases, idleTime]);
 });
 
 test('a key that DynamoDB leaves unprocessed is asked for again, and never taken for idle', async () => {
