@@ -1,7 +1,6 @@
 import { Stack, Token, type IResource } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
 import { referencedResource } from '../private/cfn';
-import { checkNoCycle } from '../private/cycle';
 import { fail } from '../private/errors';
 import type { SignalHost } from '../private/signal-host';
 
@@ -34,7 +33,7 @@ export function arnOf<Field extends string>(
  *
  * @internal
  */
-export function checkPrecedesGroup({ scope, group }: SignalHost, arn: string): void {
+export function checkPrecedesGroup({ group }: SignalHost, arn: string): void {
   const defined = referencedResource(arn);
-  if (group.resource && defined) checkNoCycle(scope, group, defined);
+  if (group.resource && defined) group.order.checkNoCycle(defined);
 }

@@ -106,7 +106,7 @@ function leaseSignal(kind: 'leases' | 'idleTime', workLeases: WorkLeases): Signa
   return {
     settings: ({ scope }) => {
       if (!workLeases?._bindSignal) fail(scope, `the leases are ${workLeases}, but must be a WorkLeases.`);
-      return { kind, table: workLeases.table.tableName, keyPrefix: workLeases['keyPrefix'] };
+      return { kind, ...workLeases._location };
     },
     grant: (host) => workLeases._bindSignal(host),
   };

@@ -2,7 +2,11 @@ import fc from 'fast-check';
 import { queryProtocol } from '../../lambda/aws/query-protocol';
 import { toXml } from '../stand-in/wire';
 
-const call = queryProtocol({ signingName: 'ec2', version: '1', resolveEndpoint: () => ({ url: new URL('http://127.0.0.1') }) });
+const call = queryProtocol({
+  signingName: 'ec2',
+  version: '1',
+  resolveEndpoint: () => ({ url: new URL('http://127.0.0.1') }),
+});
 const read = (xml, elements?) => call<any>('List', {}, elements).read(`<?xml version="1.0"?>\n<ListResponse xmlns="urn:x">${xml}</ListResponse>`, {});
 
 test('leaving elements out changes none of those that are kept, whatever their text', () => {
@@ -11,7 +15,9 @@ test('leaving elements out changes none of those that are kept, whatever their t
   const entries = fc.array(fc.record({ bulk, key: text, other: text, value: text }), { minLength: 2 });
   fc.assert(fc.property(entries, (tagSet) => {
     const xml = toXml({ tagSet }, 'item');
-    expect(read(xml, ['tagSet', 'item', 'key', 'value']).tagSet.item).toEqual(read(xml).tagSet.item.map(({ key, value }) => ({ key, value })));
+    expect(read(xml, ['tagSet', 'item', 'key', 'value']).tagSet.item).toEqual(
+      read(xml).tagSet.item.map(({ key, value }) => ({ key, value })),
+    );
   }), { seed: 1 });
 });
 

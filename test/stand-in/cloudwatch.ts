@@ -26,7 +26,8 @@ export const cloudWatch: Api = {
       const refuse = (message: string) => new AwsError('ValidationError', message);
       if (!queries?.length || queries.length > 500) throw refuse('The collection MetricDataQueries must have 1 to 500 entries.');
       if (!(StartTime < EndTime)) throw refuse('The parameter StartTime must be less than parameter EndTime.');
-      if (new Set(queries.map(({ Id }: any) => Id)).size < queries.length) throw refuse('The values for parameter id must be unique.');
+      if (new Set(queries.map(({ Id }: any) => Id)).size < queries.length)
+        throw refuse('The values for parameter id must be unique.');
       if (queries.some(({ Id }: any) => !/^[a-z]\w*$/.test(Id))) throw refuse('The value for parameter id is not matching the expected pattern.');
 
       const state = account.state(cloudWatchState);
@@ -34,7 +35,9 @@ export const cloudWatch: Api = {
       state.bought += page.length;
       const MetricDataResults = page.map(({ Id, MetricStat }) => {
         const { MetricName, Dimensions = [] } = MetricStat.Metric;
-        const newest = account.instances.get(Dimensions.find(({ Name }: any) => Name === 'InstanceId')?.Value)?.metrics[MetricName];
+        const newest = account.instances.get(Dimensions.find(({ Name }: any) => Name === 'InstanceId')?.Value)?.metrics[
+          MetricName
+        ];
         const StatusCode = state.status(MetricStat.Metric) ?? 'Complete';
         if (state.datapoints) {
           const points = state.datapoints().filter(({ at }) => at >= StartTime && at < EndTime);
@@ -43,7 +46,12 @@ export const cloudWatch: Api = {
           return { Id, Label: MetricName, Timestamps, Values: points.map(({ value }) => value), StatusCode };
         }
         // Older datapoints run against the newest, so that reading the wrong end gives the wrong answer.
-        const Values = StatusCode !== 'Complete' ? [] : newest === undefined ? [...state.values(MetricStat)] : [newest, 100 - newest, 100 - newest];
+        const Values
+          = StatusCode !== 'Complete'
+            ? []
+            : newest === undefined
+              ? [...state.values(MetricStat)]
+              : [newest, 100 - newest, 100 - newest];
         const Timestamps = Values.map((_, n) => Math.floor(EndTime) - (n + 1) * MetricStat.Period);
         if (ScanBy === 'TimestampAscending') [Values, Timestamps].forEach((list) => list.reverse());
         return { Id, Label: MetricName, Timestamps, Values, StatusCode };

@@ -37,6 +37,8 @@ class Cluster {
   public readonly services = new Map<string, 'DAEMON' | 'REPLICA'>();
   /** ECS may end a page early. */
   public pageSize = 100;
+  /** Leaves out the hosts' fields that nothing reads, for tests on a virtual clock. */
+  public lean = false;
   /** Called when a host is set to `DRAINING`. Its tasks stop only when a test says so. */
   public onDrain = (_host: EcsHost): void => {};
   /** One bucket serves all reads of hosts and tasks. */
@@ -45,14 +47,27 @@ class Cluster {
 
   /** Registers an instance, with one running task of each service named. */
   public register(instanceId: string, ...services: string[]): EcsHost {
-    const host = { arn: arnOf('container-instance', this.id()), instanceId, status: 'ACTIVE', agentConnected: true, tasks: [] };
+    const host = {
+      arn: arnOf('container-instance', this.id()),
+      instanceId,
+      status: 'ACTIVE',
+      agentConnected: true,
+      tasks: [],
+    };
     this.hosts.set(host.arn, host);
     for (const service of services) this.run(host, { service });
     return host;
   }
 
   public run(host: EcsHost, given: Partial<EcsTask> = {}): EcsTask {
-    const task: EcsTask = { arn: arnOf('task', this.id()), host, desiredStatus: 'RUNNING', lastStatus: 'RUNNING', createdAt: 0, ...given };
+    const task: EcsTask = {
+      arn: arnOf('task', this.id()),
+      host,
+      desiredStatus: 'RUNNING',
+      lastStatus: 'RUNNING',
+      createdAt: 0,
+      ...given,
+    };
     if (task.service && !this.services.has(task.service)) this.services.set(task.service, 'REPLICA');
     this.tasks.set(task.arn, task);
     host.tasks.push(task);
@@ -74,8 +89,11 @@ const THROTTLE = new AwsError('ThrottlingException', 'Rate exceeded');
 const RATE = { burst: 100, perSecond: 20 };
 const invalid = (message: string) => new AwsError('InvalidParameterException', message);
 const count = (tasks: EcsTask[], isPending: boolean) =>
-  tasks.filter(({ desiredStatus, lastStatus }) => desiredStatus === 'RUNNING' && (lastStatus !== 'RUNNING') === isPending).length;
-const tasksOf = (cluster: Cluster, name: string) => [...cluster.tasks.values()].filter(({ service }) => service === name);
+  tasks.filter(
+    ({ desiredStatus, lastStatus }) => desiredStatus === 'RUNNING' && (lastStatus !== 'RUNNING') === isPending,
+  ).length;
+const tasksOf = (cluster: Cluster, name: string) =>
+  [...cluster.tasks.values()].filter(({ service }) => service === name);
 
 function clusterOf({ account }: StandIn): Cluster {
   const cluster = account.state(ecsState);
@@ -100,7 +118,13 @@ function list(field: string, arns: string[], { maxResults = 100, nextToken }: an
   return { [field]: page, nextToken: next };
 }
 
-function describe<Item>(field: string, arns: string[] = [], max: number, find: (arn: string) => Item | undefined, show: (item: Item) => object) {
+function describe<Item>(
+  field: string,
+  arns: string[] = [],
+  max: number,
+  find: (arn: string) => Item | undefined,
+  show: (item: Item) => object,
+) {
   if (arns.length < 1 || arns.length > max) throw invalid(`${field} must have 1 to ${max} items.`);
   return {
     [field]: arns.flatMap((arn) => find(arn) ?? []).map((item) => show(item as Item)),
@@ -110,7 +134,9 @@ function describe<Item>(field: string, arns: string[] = [], max: number, find: (
 
 /** Fields that nothing reads, so that replies weigh what ECS's do: about 5 KB a host and 2 KB a task. */
 const HOST_BULK = { attributes: Array.from({ length: 70 }, (_, n) => ({ name: `com.amazonaws.ecs.capability.docker-remote-api.1.${n}` })) };
-const TASK_BULK = { containers: [{ name: 'app', image: 'x'.repeat(200), networkBindings: [], runtimeId: 'x'.repeat(1400) }] };
+const TASK_BULK = {
+  containers: [{ name: 'app', image: 'x'.repeat(200), networkBindings: [], runtimeId: 'x'.repeat(1400) }],
+};
 
 const showHost = ({ arn, instanceId, status, agentConnected, tasks }: EcsHost) => ({
   containerInstanceArn: arn,
@@ -119,10 +145,17 @@ const showHost = ({ arn, instanceId, status, agentConnected, tasks }: EcsHost) =
   agentConnected,
   runningTasksCount: count(tasks, false),
   pendingTasksCount: count(tasks, true),
-  ...HOST_BULK,
 });
 
-const showTask = ({ arn, host, service, family = service ?? 'job', desiredStatus, lastStatus, createdAt }: EcsTask) => ({
+const showTask = ({
+  arn,
+  host,
+  service,
+  family = service ?? 'job',
+  desiredStatus,
+  lastStatus,
+  createdAt,
+}: EcsTask) => ({
   taskArn: arn,
   containerInstanceArn: host.arn,
   group: service ? `service:${service}` : `family:${family}`,
@@ -143,13 +176,16 @@ export const ecs: Api = {
       const cluster = read(aws);
       const id = input.filter && /^ec2InstanceId ?== ?'?(i-\w+)'?$/.exec(input.filter)?.[1];
       if (input.filter && !id) throw invalid(`The stand-in cannot read the filter ${input.filter}`);
-      const hosts = [...cluster.hosts.values()].filter(({ status, instanceId }) => status !== 'INACTIVE' && (!id || instanceId === id));
+      const hosts = [...cluster.hosts.values()].filter(
+        ({ status, instanceId }) => status !== 'INACTIVE' && (!id || instanceId === id),
+      );
       return list('containerInstanceArns', hosts.map(({ arn }) => arn), input, cluster);
     },
 
     DescribeContainerInstances: ({ containerInstances }, aws) => {
-      const { hosts } = read(aws);
-      return describe('containerInstances', containerInstances, 100, (arn) => hosts.get(arn), showHost);
+      const { hosts, lean } = read(aws);
+      const show = (host: EcsHost) => ({ ...showHost(host), ...(!lean && HOST_BULK) });
+      return describe('containerInstances', containerInstances, 100, (arn) => hosts.get(arn), show);
     },
 
     UpdateContainerInstancesState: ({ containerInstances, status }, aws) => {
@@ -166,10 +202,19 @@ export const ecs: Api = {
       const cluster = read(aws);
       const { containerInstance, serviceName, desiredStatus = 'RUNNING' } = input;
       if (containerInstance && serviceName) throw invalid('Cannot specify serviceName with other arguments');
-      if (containerInstance && !cluster.hosts.has(containerInstance)) throw invalid('Referenced container instance was not found');
-      if (serviceName && !cluster.services.has(serviceName)) throw new AwsError('ServiceNotFoundException', 'Service not found.');
-      const tasks = cluster.hosts.get(containerInstance)?.tasks ?? (serviceName ? tasksOf(cluster, serviceName) : [...cluster.tasks.values()]);
-      return list('taskArns', tasks.filter((task) => task.desiredStatus === desiredStatus).map(({ arn }) => arn), input, cluster);
+      if (containerInstance && !cluster.hosts.has(containerInstance))
+        throw invalid('Referenced container instance was not found');
+      if (serviceName && !cluster.services.has(serviceName))
+        throw new AwsError('ServiceNotFoundException', 'Service not found.');
+      const tasks
+        = cluster.hosts.get(containerInstance)?.tasks
+          ?? (serviceName ? tasksOf(cluster, serviceName) : [...cluster.tasks.values()]);
+      return list(
+        'taskArns',
+        tasks.filter((task) => task.desiredStatus === desiredStatus).map(({ arn }) => arn),
+        input,
+        cluster,
+      );
     },
 
     DescribeTasks: (input, aws) => {
@@ -185,8 +230,15 @@ export const ecs: Api = {
 
     ListServices: (input, aws) => {
       const cluster = clusterOf(aws);
-      const services = [...cluster.services].filter(([, strategy]) => strategy === (input.schedulingStrategy ?? strategy));
-      return list('serviceArns', services.map(([name]) => arnOf('service', name)), { maxResults: 10, ...input }, cluster);
+      const services = [...cluster.services].filter(
+        ([, strategy]) => strategy === (input.schedulingStrategy ?? strategy),
+      );
+      return list(
+        'serviceArns',
+        services.map(([name]) => arnOf('service', name)),
+        { maxResults: 10, ...input },
+        cluster,
+      );
     },
 
     DescribeServices: ({ services }, aws) => {

@@ -13,8 +13,17 @@ export function policyRequest(offered: Instance[], asked: Asked[] | number, caus
   return {
     AutoScalingGroupARN: groupArn(group),
     AutoScalingGroupName: group,
-    CapacityToTerminate: rows.map(({ zone, market = 'on-demand', capacity }) => ({ AvailabilityZone: zone, Capacity: capacity, InstanceMarketOption: market })),
-    Instances: offered.map(({ id, zone, type, market }) => ({ AvailabilityZone: zone, InstanceId: id, InstanceType: type, InstanceMarketOption: market })),
+    CapacityToTerminate: rows.map(({ zone, market = 'on-demand', capacity }) => ({
+      AvailabilityZone: zone,
+      Capacity: capacity,
+      InstanceMarketOption: market,
+    })),
+    Instances: offered.map(({ id, zone, type, market }) => ({
+      AvailabilityZone: zone,
+      InstanceId: id,
+      InstanceType: type,
+      InstanceMarketOption: market,
+    })),
     Cause: cause,
   };
 }

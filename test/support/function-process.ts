@@ -20,6 +20,8 @@ export interface Invocation {
 export interface InvokeOptions {
   /** Milliseconds to add to the function's `Date.now()`. */
   clockOffset?: number;
+  /** The function's timers and `performance.now()` run this many times slower. */
+  slowdown?: number;
   /** Collect garbage before measuring the heap. */
   collect?: boolean;
 }
@@ -30,9 +32,20 @@ export class FunctionProcess {
   private readonly waiting = new Map<number, { resolve(invocation: Invocation): void; reject(error: Error): void }>();
   private logs: string[] = [];
   private calls = 0;
+  /** For the calls that do not say otherwise. */
+  public defaults: InvokeOptions = {};
 
-  constructor({ directory, environment }: Omit<DeployedFunction, 'logicalId'>, env: Record<string, string>, maxFiles = 1024) {
-    const runtime = [process.execPath, '--expose-gc', path.join(__dirname, 'function-runtime.js'), path.join(directory, 'index.js')];
+  constructor(
+    { directory, environment }: Omit<DeployedFunction, 'logicalId'>,
+    env: Record<string, string>,
+    maxFiles = 1024,
+  ) {
+    const runtime = [
+      process.execPath,
+      '--expose-gc',
+      path.join(__dirname, 'function-runtime.js'),
+      path.join(directory, 'index.js'),
+    ];
     this.child = spawn('/bin/sh', ['-c', `ulimit -n ${maxFiles} && exec "$@"`, 'sh', ...runtime], {
       env: { ...environment, ...env },
       stdio: ['pipe', 'pipe', 'inherit'],
@@ -45,12 +58,13 @@ export class FunctionProcess {
       this.waiting.delete(call);
       this.logs = [];
     });
-    this.child.on('close', (status) => this.waiting.forEach(({ reject }) => reject(new Error(`The function exited with status ${status}`))));
+    this.child.on('close', (status) =>
+      this.waiting.forEach(({ reject }) => reject(new Error(`The function exited with status ${status}`))));
   }
 
   public invoke(event: unknown, options: InvokeOptions = {}): Promise<Invocation> {
     const call = this.calls++;
-    this.child.stdin!.write(`${JSON.stringify({ call, ...options })}\t${JSON.stringify(event)}\n`);
+    this.child.stdin!.write(`${JSON.stringify({ call, ...this.defaults, ...options })}\t${JSON.stringify(event)}\n`);
     return new Promise((resolve, reject) => this.waiting.set(call, { resolve, reject }));
   }
 
@@ -60,10 +74,15 @@ export class FunctionProcess {
 }
 
 /** One cold call. */
-export async function invokeCold(fn: Omit<DeployedFunction, 'logicalId'>, env: Record<string, string>, event: unknown): Promise<Invocation> {
+export async function invokeCold(
+  fn: Omit<DeployedFunction, 'logicalId'>,
+  env: Record<string, string>,
+  event: unknown,
+  options?: InvokeOptions,
+): Promise<Invocation> {
   const environment = new FunctionProcess(fn, env);
   try {
-    return await environment.invoke(event);
+    return await environment.invoke(event, options);
   } finally {
     await environment.stop();
   }
