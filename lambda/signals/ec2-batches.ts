@@ -1,49 +1,32 @@
-import { describeInstances, type Instance } from '../aws/ec2';
+import { groupBy } from '../../src/core/lists';
+import { describeInstances, MAX_IDS, type Instance } from '../aws/ec2';
+import { Batches } from './batches';
 import type { ReadContext, Reading } from './reader';
 
-const IDS_PER_REQUEST = 200;
 /** The account's bucket holds 100 describe calls and gains 20 a second; the user's own tools need it too. */
-const REQUESTS_PER_CALL = 45;
-const KEPT_FOR_PROTECTIONS = 10;
+const LIMITS = { largest: MAX_IDS, requests: 45, keptForProtections: 10 };
 
-type Batch = Promise<ReadonlyMap<string, Instance>>;
-
-/** Most urgent first. No batch mixes zones, because in a zone's outage EC2 fails every request that names an instance there. */
-function batchesByZone(ids: readonly string[], { zoneOf }: ReadContext): string[][] {
-  const batches: string[][] = [];
-  const filling = new Map<string | undefined, string[]>();
-  for (const id of ids) {
-    const zone = zoneOf?.(id);
-    if ((filling.get(zone)?.length ?? IDS_PER_REQUEST) === IDS_PER_REQUEST) filling.set(zone, batches[batches.push([]) - 1]);
-    filling.get(zone)!.push(id);
-  }
-  return batches;
-}
+/** EC2's time grows with the ids, so a fleet that fits in about twenty small requests is sent in those. */
+const idsPerRequest = (ids: number) => Math.max(50, Math.ceil(ids / 20));
 
 /**
- * Visits each id as its batch arrives, with no instance if EC2 does not know it. An id is described once a call, whoever asks.
- * Ids in a batch that fails are not visited; those past the call's share of the rate limit are skipped.
+ * Visits each id as its batch arrives, with no instance if EC2 does not know it.
+ * An id is described once a call, whoever asks. Ids in a batch that fails are not visited.
  */
 export async function visitInstances(
-  { ids, skip, protects = true }: Pick<Reading, 'ids' | 'skip'> & { readonly protects?: boolean },
+  reading: Pick<Reading, 'ids' | 'protects' | 'skip'>,
   context: ReadContext,
   visit: (id: string, instance: Instance | undefined) => void,
 ): Promise<void> {
-  const state = context.call.get('ec2', () => ({ batchOf: new Map<string, Batch>(), requests: 0 }));
-  for (const batch of batchesByZone(ids.filter((id) => !state.batchOf.has(id)), context)) {
-    if (state.requests >= REQUESTS_PER_CALL - (protects ? 0 : KEPT_FOR_PROTECTIONS)) {
-      skip(batch);
-    } else {
-      state.requests++;
-      const described = describeInstances(context.send, batch);
-      for (const id of batch) state.batchOf.set(id, described);
-    }
+  const replyOf = context.call.get('ec2', () => new Map<string, Promise<Map<string, Instance>>>());
+  const batches = Batches.of(context, 'ec2', LIMITS);
+  const ids = reading.ids.filter((id) => !replyOf.has(id));
+  // No batch mixes zones, because in a zone's outage EC2 fails every request that names an instance there.
+  for (const batch of batches.split({ ...reading, ids }, idsPerRequest(ids.length), context.zoneOf)) {
+    const reply = batches.watch(batch, describeInstances(context.send, batch));
+    for (const id of batch) replyOf.set(id, reply);
   }
 
-  const waiting = new Map<Batch, string[]>();
-  for (const id of ids) {
-    const batch = state.batchOf.get(id);
-    if (batch) (waiting.get(batch) ?? waiting.set(batch, []).get(batch)!).push(id);
-  }
-  await Promise.all([...waiting].map(([batch, its]) => batch.then((found) => its.forEach((id) => visit(id, found.get(id))), context.failed)));
+  await Promise.all([...groupBy(reading.ids, (id) => replyOf.get(id))].map(([reply, its]) =>
+    reply?.then((found) => its.forEach((id) => visit(id, found.get(id))), context.failed)));
 }

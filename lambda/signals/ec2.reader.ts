@@ -16,6 +16,7 @@ function factOf(settings: Settings, { launchTime, tags, lifecycle }: Instance, n
 }
 
 /** EC2 is eventually consistent, so an instance that it does not know has no value, rather than no tags. */
-export const read: SignalReader<Settings> = (settings, reading, context) => visitInstances(reading, context, (id, instance) => {
-  reading.put(id, instance ? factOf(settings, instance, context.now) : 'missing');
-});
+export const read: SignalReader<Settings> = (settings, reading, context) =>
+  visitInstances(reading, context, (id, instance) => {
+    reading.put(id, instance ? factOf(settings, instance, context.now) : 'missing');
+  });

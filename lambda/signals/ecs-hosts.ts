@@ -1,75 +1,136 @@
+import { groupBy } from '../../src/core/lists';
 import { PAGE_SIZE, type Cluster, type Host } from './ecs-api';
-import { chunks } from './reader';
+import { chunks, unawaited } from './reader';
 
-/** What outlives a call. A host never changes its instance, so only the counts have to be read anew. */
+/** What outlives a call. A host never changes its instance, so only its counts have to be read anew. */
 export interface HostMemory {
   /** Instance ids by the ARN of their host. */
   readonly instanceOf: Map<string, string>;
-  /** Where a listing was cut short, and the ARNs that it had met. */
+  /** Hosts that were listed, and that no call has had time to describe. */
+  readonly undescribed: Set<string>;
+  /** Where a listing of the cluster was cut short, and the ARNs that it had met. */
   listing?: { nextToken: string; seen: Set<string> };
 }
 
+type Found = (id: string, hosts: Host[]) => void;
+
 /** Up to this many instances are looked up one by one, at two requests each, in place of listing the cluster. */
 const FEW = 3;
+/** While a listing goes on over several calls, this many of the most urgent instances are looked up beside it. */
+const URGENT = 6;
 
-/** Finds the hosts of instances, for the length of one call. */
+/** Finds the hosts (container instances) of EC2 instances, for the length of one call. */
 export class HostFinder {
+  /** Hosts by instance id, and then by ARN. */
   private readonly described = new Map<string, Map<string, Host>>();
+  private readonly describing = new Map<string, Promise<void>>();
+  private readonly listeners: Array<(id: string) => void> = [];
   private listing?: Promise<boolean>;
 
-  constructor(private readonly cluster: Cluster, private readonly memory: HostMemory) {}
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly memory: HostMemory,
+  ) {}
 
-  /** Gives each id's hosts as soon as they are known, and none for an instance that is not registered. Throws if some stay unknown. */
-  public async find(ids: readonly string[], found: (id: string, hosts: Host[]) => void): Promise<void> {
-    const open = new Set(ids);
-    // A host whose agent is away may have been succeeded by another, which only a listing shows.
-    const settle = (sure = false) => open.forEach((id) => {
-      const hosts = [...this.described.get(id)?.values() ?? []];
-      if ((sure || hosts.some(({ agentConnected }) => agentConnected !== false)) && open.delete(id)) found(id, hosts);
-    });
+  /**
+   * Looks for the hosts of `due`, and gives each instance's as soon as they are known: none if it is not registered.
+   * It also gives those of `others` that it comes across.
+   *
+   * @returns the work on hosts that earlier calls have met, and the search for the rest, which can take much longer
+   */
+  public find(due: readonly string[], others: readonly string[], found: Found): Array<Promise<void>> {
+    const open = new Set([...due, ...others]);
+    const hostsOf = (id: string) => [...(this.described.get(id)?.values() ?? [])];
+    const settle = (id: string) => void (open.delete(id) && found(id, hostsOf(id)));
+    // A host whose agent is away may have been succeeded by another, which only a search shows.
+    const settleIfConnected = (id: string) => hostsOf(id).some((host) => host.agentConnected !== false) && settle(id);
+    this.listeners.push(settleIfConnected);
+    for (const id of this.described.keys()) settleIfConnected(id);
 
-    const known = [...this.memory.instanceOf].filter(([arn, id]) => open.has(id) && !this.described.get(id)?.has(arn)).map(([arn]) => arn);
-    await all(chunks(known, PAGE_SIZE).map((arns) => this.describe(arns))).finally(settle);
-    if (open.size > FEW || (open.size > 0 && this.listing)) settle(await (this.listing ??= this.listAll(settle)).finally(settle));
-    await all([...open].map(async (id) => found(id, this.note(await this.cluster.hostsOf(id)))));
+    const { instanceOf, undescribed } = this.memory;
+    const known = groupBy(instanceOf.keys(), (arn) => instanceOf.get(arn));
+    const recalled = this.describe([...undescribed, ...due.flatMap((id) => known.get(id) ?? [])]);
+    const search = (ids: string[]) => this.search(ids, recalled, (id) => open.has(id), settle);
+    return [
+      recalled,
+      all([
+        search(due.filter((id) => !known.has(id))),
+        recalled.then(() => search(due.filter((id) => known.has(id) && open.has(id)))),
+      ]),
+    ];
   }
 
-  private note(hosts: Host[]): Host[] {
-    for (const host of hosts) {
-      const { ec2InstanceId: id, containerInstanceArn: arn } = host;
-      this.memory.instanceOf.set(arn, id);
-      this.described.set(id, (this.described.get(id) ?? new Map()).set(arn, host));
+  private async search(
+    ids: string[],
+    recalled: Promise<void>,
+    isOpen: (id: string) => boolean,
+    settle: (id: string) => void,
+  ) {
+    const lookUp = (some: string[]) =>
+      all(
+        some.filter(isOpen).map(async (id) => {
+          await this.describe(await this.cluster.hostArnsOf(id));
+          settle(id);
+        }),
+      );
+    if (ids.length === 0 || (ids.length <= FEW && !this.listing)) return lookUp(ids);
+
+    const urgent = unawaited(lookUp(this.memory.listing ? ids.slice(0, URGENT) : []));
+    const sawEveryHost = await (this.listing ??= this.listAll()).finally(() => urgent);
+    if (!sawEveryHost) return lookUp(ids);
+    await recalled;
+    ids.forEach(settle);
+  }
+
+  /** Describes each host once a call, whoever asks. */
+  private describe(arns: readonly string[]): Promise<void> {
+    const { instanceOf, undescribed } = this.memory;
+    const describeBatch = async (batch: string[]) => {
+      const hosts = await this.cluster.hosts(batch);
+      for (const arn of batch) [instanceOf, undescribed].forEach((kept) => kept.delete(arn));
+      for (const host of hosts) {
+        const { ec2InstanceId: id, containerInstanceArn: arn } = host;
+        instanceOf.set(arn, id);
+        this.described.set(id, (this.described.get(id) ?? new Map()).set(arn, host));
+      }
+      for (const { ec2InstanceId } of hosts) this.listeners.forEach((listener) => listener(ec2InstanceId));
+    };
+
+    for (const arn of arns) if (!instanceOf.has(arn)) undescribed.add(arn);
+    for (const batch of chunks(
+      arns.filter((arn) => !this.describing.has(arn)),
+      PAGE_SIZE,
+    )) {
+      const work = describeBatch(batch);
+      for (const arn of batch) this.describing.set(arn, work);
     }
-    return hosts;
-  }
-
-  private async describe(arns: string[]): Promise<void> {
-    const hosts = await this.cluster.hosts(arns);
-    for (const arn of arns) this.memory.instanceOf.delete(arn);
-    this.note(hosts);
+    return all([...new Set(arns.map((arn) => this.describing.get(arn)!))]);
   }
 
   /**
-   * Describes the hosts that are new to us. Pages come one after another, so on a large cluster this goes on from where the last call stopped.
-   * Tells whether this call saw every page, as only then is an instance without a host sure to have none.
+   * Describes the hosts that are new to us. Pages come one after another, so on a large cluster this goes on from where
+   * the last call stopped. Tells whether this call saw every page: only then is an instance sure to have no host.
    */
-  private async listAll(progress: () => void): Promise<boolean> {
+  private async listAll(): Promise<boolean> {
     const { memory } = this;
     const { nextToken: from, seen = new Set<string>() } = memory.listing ?? {};
-    // A token that ECS no longer takes must not be tried for ever.
-    memory.listing = undefined;
-    let inOrder = Promise.resolve();
+    const pages: Array<Promise<void>> = [];
     try {
       for await (const { arns, nextToken } of this.cluster.pages('ListContainerInstances', {}, from)) {
-        const page = this.describe(arns.filter((arn) => !memory.instanceOf.has(arn))).then(progress);
+        pages.push(unawaited(this.describe(arns.filter((arn) => !memory.instanceOf.has(arn)))));
         for (const arn of arns) seen.add(arn);
-        inOrder = all([inOrder, page]).then(() => void (memory.listing = nextToken ? { nextToken, seen } : undefined));
-        inOrder.catch(() => {});
+        memory.listing = nextToken ? { nextToken, seen } : undefined;
       }
+    } catch (error) {
+      // A token that ECS no longer takes must not be tried for ever.
+      if ((error as Error).name.startsWith('Invalid')) memory.listing = undefined;
+      throw error;
     } finally {
-      await inOrder;
+      await all(pages);
     }
-    for (const arn of memory.instanceOf.keys()) if (!seen.has(arn)) memory.instanceOf.delete(arn);
+    for (const arn of memory.instanceOf.keys()) {
+      if (!seen.has(arn) && !this.describing.has(arn)) memory.instanceOf.delete(arn);
+    }
     return from === undefined;
   }
 }

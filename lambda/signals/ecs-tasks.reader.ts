@@ -1,146 +1,161 @@
 /**
- * A host's description counts its tasks, daemons included. Daemons are taken off by listing their services' tasks, which costs
- * two requests per 100 hosts and service; or a host's own tasks are listed, which costs one request a host. Either way the count is exact.
+ * One request describes 100 hosts, with the total of each one's tasks. Leaving out the daemons takes a request for
+ * each host, to list its tasks. That is done for the emptiest hosts, and for those that a rule needs to know exactly.
  */
+import { groupBy, interleave } from '../../src/core/lists';
 import type { EcsTasksSettings } from '../../src/core/signal-settings';
-import { Cluster, isDaemon, PAGE_SIZE, tasksOn, type Daemon, type Host } from './ecs-api';
-import { costOfDaemons, daemonsByHost, type DaemonMemory } from './ecs-daemons';
-import { all, HostFinder, type HostMemory } from './ecs-hosts';
-import type { ReadContext, Reading, SignalReader } from './reader';
+import { isDaemon, isOfFamily, tasksOn, type Daemon } from './ecs-api';
+import { ClusterReader, OutOfRequests } from './ecs-cluster-reader';
+import { all } from './ecs-hosts';
+import { unawaited, type ReadContext, type Reading, type SignalReader } from './reader';
 
-/** The account's bucket holds 100 reads of hosts and tasks, and is full again five seconds later. Calls come about eleven apart. */
-const REQUESTS_PER_CALL = 90;
-/** Describing more would leave neither time nor requests to count any. Larger fleets take turns. */
-const HOSTS_PER_CALL = 2500;
-/** Kept from a listing that cannot end in this call, so that some hosts are still counted. */
-const RESERVE = 20;
-/** The emptiest hosts are counted one by one while a long listing of daemons runs, or in its place. They are the ones that an answer needs. */
-const EMPTIEST = { beside: 8, instead: 24 };
-const SHORT_LISTING_PAGES = 3;
-/** A listing that ran this long and still did not end would only hold up the next calls too, so it rests. */
-const SLOW_LISTING_MS = 600;
-const REST_MS = 120_000;
-/** Hosts and tasks that are gone are forgotten only by a listing that ends. */
-const MAX_REMEMBERED = 60_000;
+/** Describing more would leave no requests to count any. Larger fleets take turns. */
+const HOSTS_PER_READING = 2500;
+/** Hosts whose tasks are listed side by side: those that a rule needs, and those that an estimate would do for. */
+const COUNTED_AT_ONCE = { needed: 56, emptiest: 24 };
 
-class Spent extends Error {}
-
+/** An instance that has tasks. */
 interface Busy {
   readonly id: string;
-  readonly hosts: Host[];
+  readonly hostArns: string[];
+  /** Daemons and ignored families included. */
   readonly total: number;
 }
 
-interface Memory {
-  readonly hosts: HostMemory;
-  readonly daemons: DaemonMemory;
-  /** When each instance last had its turn. */
-  readonly askedAt: Map<string, number>;
-  slowAt?: number;
-}
+/** One reading of the signal. */
+class TaskCounter {
+  /** Each instance's place in the order of urgency. */
+  private readonly places: Map<string, number>;
+  /** Instances that have no fact yet. */
+  private readonly open: Set<string>;
+  /** Instances whose hosts are known, and that may yet be counted. */
+  private readonly waiting: Busy[] = [];
+  /** How many tasks were left out, for each instance that was counted. */
+  private readonly leftOut = new Map<Busy, number>();
+  private daemons?: Daemon[];
+  private hasFailed = false;
 
-/** One cluster, for the length of one call. */
-class Census {
-  private left = REQUESTS_PER_CALL;
-  private hostsLeft = HOSTS_PER_CALL;
-  private readonly memory: Memory;
-  private readonly finder: HostFinder;
-  private readonly daemons: Promise<Daemon[]>;
-  private listing?: Promise<Map<string | undefined, number>>;
-  private isListed = false;
-
-  constructor(private readonly arn: string, private readonly context: ReadContext) {
-    this.memory = context.warm.get(`ecs ${arn}`, () => ({ hosts: { instanceOf: new Map() }, daemons: new Map(), askedAt: new Map() }));
-    for (const kept of [this.memory.hosts.instanceOf, this.memory.daemons, this.memory.askedAt]) if (kept.size > MAX_REMEMBERED) kept.clear();
-    this.finder = new HostFinder(this.cluster(RESERVE), this.memory.hosts);
-    // Reads of services have a bucket of their own.
-    this.daemons = new Cluster(arn, context.send).daemons();
+  constructor(
+    private readonly cluster: ClusterReader,
+    private readonly families: readonly string[],
+    private readonly reading: Reading,
+    private readonly context: ReadContext,
+  ) {
+    this.places = new Map(reading.ids.map((id, place) => [id, place]));
+    this.open = new Set(reading.ids);
   }
 
-  public async read({ ids, put, skip }: Reading): Promise<void> {
-    const open = this.takeTurn(ids);
-    skip(ids.filter((id) => !open.has(id)));
-    const give = (id: string, count: number) => void (open.delete(id) && put(id, count));
-    let hasFailed = false;
-    const note = (error: unknown) => {
-      if (error instanceof Spent) return;
-      hasFailed = true;
-      this.context.failed(error);
-    };
+  public async read(): Promise<void> {
+    const { cluster, reading: { ids, skip } } = this;
+    const resumed = [...cluster.unfinished].filter(([id]) => this.open.has(id));
+    for (const [, hostArns] of resumed) void unawaited(cluster.listTasks(hostArns));
 
-    const busy: Busy[] = [];
-    let daemons: Daemon[] | undefined;
-    await Promise.all([
-      this.daemons.then((found) => void (daemons = found), note),
-      this.finder.find([...open], (id, hosts) => {
-        const total = hosts.reduce((sum, host) => sum + tasksOn(host), 0);
-        if (total === 0 || daemons?.length === 0) give(id, total);
-        else busy.push({ id, hosts, total });
-      }).catch(note),
-    ]);
-    if (daemons?.length === 0) busy.forEach(({ id, total }) => give(id, total));
-    else if (daemons) await Promise.all(this.leaveOut(daemons, busy.sort((a, b) => a.total - b.total), give).map((work) => work.catch(note)));
-    if (!hasFailed) skip([...open]);
+    const daemonsRead = cluster.daemons.then((daemons) => {
+      this.daemons = daemons;
+      this.waiting.splice(0).forEach((busy) => this.arrive(busy));
+    }, this.note);
+    const due = [...new Set([...resumed.map(([id]) => id), ...ids.slice(0, HOSTS_PER_READING)])];
+    const searches = cluster.hosts.find(due, ids.slice(HOSTS_PER_READING), (id, hosts) => this.arrive({
+      id,
+      hostArns: hosts.map(({ containerInstanceArn }) => containerInstanceArn),
+      total: hosts.reduce((sum, host) => sum + tasksOn(host), 0),
+    }));
+    await Promise.all(searches.map(async (search) => {
+      await Promise.all([search.catch(this.note), daemonsRead]);
+      if (this.daemons) await this.countSome(this.waiting.splice(0), this.daemons);
+    }));
+    if (!this.hasFailed) skip([...this.open]);
   }
 
-  /** Those that have waited longest, in their given order. */
-  private takeTurn(ids: readonly string[]): Set<string> {
-    const { askedAt } = this.memory;
-    const due = new Set(ids.toSorted((a, b) => (askedAt.get(a) ?? 0) - (askedAt.get(b) ?? 0)).slice(0, this.hostsLeft));
-    this.hostsLeft -= due.size;
-    for (const id of due) askedAt.set(id, this.context.now);
-    return new Set(ids.filter((id) => due.has(id)));
+  /** Gives what the total alone tells, and queues the instance to be counted if that is not all. */
+  private arrive(busy: Busy): void {
+    if (busy.total === 0 || (this.daemons?.length === 0 && this.families.length === 0)) {
+      this.give(busy.id, busy.total);
+    } else {
+      if (this.daemons) this.estimate(busy, this.daemons.length);
+      this.waiting.push(busy);
+    }
   }
 
-  private leaveOut(daemons: Daemon[], busy: Busy[], give: (id: string, count: number) => void): Array<Promise<void>> {
-    const { lists, describes } = costOfDaemons(daemons, this.memory.daemons);
-    if (!this.isListed && busy.length <= Math.min(EMPTIEST.instead, lists + describes)) return [this.countEach(daemons, busy, give)];
-    const hostPages = this.memory.hosts.instanceOf.size / PAGE_SIZE;
-    const isResting = lists > SHORT_LISTING_PAGES && Math.abs(this.context.now - (this.memory.slowAt ?? -Infinity)) < REST_MS;
-    if (isResting || lists + hostPages + RESERVE > REQUESTS_PER_CALL) return [this.countEach(daemons, busy.slice(0, EMPTIEST.instead), give)];
-
-    const first = this.isListed || lists <= SHORT_LISTING_PAGES ? [] : busy.slice(0, EMPTIEST.beside);
-    const floor = first.length + 1 + lists + describes <= this.left ? 0 : RESERVE;
-    const counted = this.countEach(daemons, first, give);
-    this.listing ??= this.listDaemons(daemons, floor);
-    return [counted, this.listing.then((counts) => {
-      this.isListed = true;
-      for (const { id, hosts, total } of busy) {
-        give(id, Math.max(0, hosts.reduce((rest, host) => rest - (counts.get(host.containerInstanceArn) ?? 0), total)));
-      }
-    })];
+  /** Takes `leftOut` tasks off the total, but only if no rule could tell the result from the true count. */
+  private estimate({ id, hostArns, total }: Busy, leftOut: number): void {
+    // A daemon service has at most one task on a host. An ignored family can have any number.
+    const fewest = this.families.length > 0 ? 0 : Math.max(0, total - hostArns.length * this.daemons!.length);
+    if (fewest > (this.reading.exactUpTo ?? Infinity)) this.give(id, Math.max(fewest, total - leftOut));
   }
 
-  private async listDaemons(daemons: Daemon[], floor: number): Promise<Map<string | undefined, number>> {
-    const { memory, context: { now, abortSignal } } = this;
-    const start = performance.now();
-    const cutShort = () => void (performance.now() - start >= SLOW_LISTING_MS && (memory.slowAt = now));
-    abortSignal.addEventListener('abort', cutShort);
-    return daemonsByHost(this.cluster(floor), daemons, memory.daemons, now).finally(() => abortSignal.removeEventListener('abort', cutShort));
+  private async countSome(waiting: Busy[], daemons: Daemon[]): Promise<void> {
+    // The counts that the last call began are a step ahead, and must not wait for the new ones.
+    const stages = groupBy(this.choose(waiting), ({ id }) => this.cluster.unfinished.has(id));
+    await Promise.all([...stages.values()].map((chosen) => this.count(chosen, daemons).catch(this.note)));
+
+    // Hosts of one group tend to run the same daemons, so those that were counted improve the estimate for the rest.
+    if (this.leftOut.size === 0) return;
+    const mostLeftOut = Math.max(...this.leftOut.values());
+    for (const busy of waiting) if (!this.leftOut.has(busy)) this.estimate(busy, mostLeftOut);
   }
 
-  private async countEach(daemons: Daemon[], busy: Busy[], give: (id: string, count: number) => void): Promise<void> {
+  private async count(chosen: Busy[], daemons: Daemon[]): Promise<void> {
+    const { cluster } = this;
     const listed = new Map<Busy, string[]>();
-    const cluster = this.cluster(Math.ceil(busy.reduce((sum, { total }) => sum + total, 0) / PAGE_SIZE));
-    await all(busy.map(async (entry) => {
-      const lists = entry.hosts.map(({ containerInstanceArn }) => cluster.list('ListTasks', { containerInstance: containerInstanceArn }));
-      listed.set(entry, (await Promise.all(lists)).flat());
-    })).finally(async () => {
-      const tasks = await this.cluster().tasks([...listed.values()].flat());
-      const ofDaemons = new Set(tasks.filter((task) => isDaemon(task, daemons)).map(({ taskArn }) => taskArn));
-      for (const [{ id, total }, arns] of listed) give(id, Math.max(total, arns.length) - arns.filter((arn) => ofDaemons.has(arn)).length);
-    });
+    for (const { id, hostArns } of chosen) cluster.begin(id, hostArns);
+    const list = async (busy: Busy) => listed.set(busy, await cluster.listTasks(busy.hostArns));
+    await all(chosen.map(list)).catch(this.note);
+    if (this.context.abortSignal.aborted) return;
+    // A listing that failed must not hold its place in every later call.
+    for (const busy of chosen) if (!listed.has(busy)) cluster.finish(busy.id);
+
+    // Likewise, a host whose tasks are all known must not wait for the others' to be described.
+    await cluster.leftOverTasks;
+    const stages = groupBy(listed, ([, arns]) => arns.every((arn) => cluster.task(arn)));
+    await all([...stages.values()].map(async (some) => {
+      await cluster.learnTasks(some.flatMap(([, arns]) => arns));
+      for (const [busy, arns] of some) this.giveCount(busy, arns, daemons);
+    }));
   }
 
-  /** A client that stops when only `floor` of the call's requests are left. */
-  private cluster(floor = 0): Cluster {
-    return new Cluster(this.arn, (call) => {
-      if (this.left <= floor) throw new Spent();
-      this.left--;
-      return this.context.send(call);
-    });
+  /** A task that ECS counts or lists, but does not describe, is taken for work. */
+  private giveCount(busy: Busy, arns: string[], daemons: Daemon[]): void {
+    const tasks = arns.flatMap((arn) => this.cluster.task(arn) ?? []);
+    const leftOut = tasks.filter((task) => isDaemon(task, daemons) || isOfFamily(task, this.families)).length;
+    this.leftOut.set(busy, leftOut);
+    this.give(busy.id, Math.max(busy.total, arns.length) - leftOut);
+    this.cluster.finish(busy.id);
   }
+
+  /**
+   * Unfinished counts first. Then the emptiest of each zone, which an answer is likeliest to need, and the most urgent.
+   */
+  private choose(waiting: Busy[]): Busy[] {
+    const byUrgency = waiting.toSorted((a, b) => this.places.get(a.id)! - this.places.get(b.id)!);
+    const emptiestFirst = (some: Busy[]) => {
+      const byZone = groupBy(some.toSorted((a, b) => a.total - b.total), ({ id }) => this.context.zoneOf?.(id));
+      return interleave([...byZone.values()]);
+    };
+    const needed = byUrgency.filter(({ id }) => this.open.has(id));
+    const chosen = new Set([
+      ...byUrgency.filter(({ id }) => this.cluster.unfinished.has(id)),
+      ...interleave([emptiestFirst(needed), needed]),
+    ]);
+    // An instance that a rule is known to hold is counted only on a small fleet, for the log.
+    const wantsMore = !this.reading.protects || waiting.length <= COUNTED_AT_ONCE.emptiest;
+    if (wantsMore) for (const busy of emptiestFirst(byUrgency).slice(0, COUNTED_AT_ONCE.emptiest)) chosen.add(busy);
+    return [...chosen].slice(0, COUNTED_AT_ONCE.needed);
+  }
+
+  private give(id: string, count: number): void {
+    this.open.delete(id);
+    this.reading.put(id, count);
+  }
+
+  private readonly note = (error: unknown) => {
+    if (error instanceof OutOfRequests) return;
+    this.hasFailed = true;
+    this.context.failed(error);
+  };
 }
 
-export const read: SignalReader<EcsTasksSettings> = ({ cluster }, reading, context) =>
-  context.call.get(`ecs ${cluster}`, () => new Census(cluster, context)).read(reading);
+export const read: SignalReader<EcsTasksSettings> = ({ cluster: arn, ignoreTaskFamilies = [] }, reading, context) => {
+  const cluster = context.call.get(`ecs ${arn}`, () => new ClusterReader(arn, context));
+  return new TaskCounter(cluster, ignoreTaskFamilies, reading, context).read();
+};

@@ -1,11 +1,22 @@
 import { get, type ClientRequest, type IncomingMessage } from 'node:http';
 import { connect } from 'node:net';
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { connect as connectTls, type ConnectionOptions } from 'node:tls';
 import pLimit from 'p-limit';
+
+export interface Target {
+  readonly host: string;
+  readonly port: number;
+  readonly path: string;
+  /** Present for HTTPS. */
+  readonly tls?: Pick<ConnectionOptions, 'secureContext' | 'servername'>;
+}
 
 /** Lambda allows 1,024 file descriptors, and AWS calls need some. */
 const MAX_SOCKETS = 600;
-/** Hundreds of connections opened in one turn of the event loop would keep replies and the call's own deadline waiting. */
+/** A handshake takes a millisecond or two of CPU. Many more at once would make one another time out. */
+const MAX_TLS_SOCKETS = 200;
+/** Hundreds of connections opened in one turn of the event loop would keep replies and the call's deadline waiting. */
 const CONNECTIONS_PER_TURN = 25;
 const MAX_REPLY_BYTES = 65_536;
 
@@ -21,9 +32,22 @@ async function bodyOf(response: IncomingMessage): Promise<string> {
   return Buffer.concat(parts).toString();
 }
 
+/** It uses no agent: a socket that was kept alive would hold a descriptor, and be dead when the function thaws. */
+function send({ host, port, path, tls }: Target): ClientRequest {
+  return get({
+    host: tls?.servername ?? host,
+    port,
+    path,
+    defaultPort: tls ? 443 : 80,
+    // Saying `rejectUnauthorized` keeps an environment variable from turning verification off.
+    createConnection: () => (tls ? connectTls({ host, port, ...tls, rejectUnauthorized: true }) : connect(port, host)),
+  });
+}
+
 /** Asks many instances at once, for the length of one call. */
 export class HttpClient {
   private readonly sockets = pLimit(MAX_SOCKETS);
+  private readonly tlsSockets = pLimit(MAX_TLS_SOCKETS);
   private readonly turn = pLimit(CONNECTIONS_PER_TURN);
   private readonly open = new Set<ClientRequest>();
   private readonly ended = new Error('no answer before the call ended');
@@ -35,21 +59,23 @@ export class HttpClient {
   }
 
   /** The body of a 2xx reply. Anything else rejects. */
-  public get(host: string, port: number, path: string): Promise<string> {
-    return this.sockets(async () => {
-      if (!this.abortSignal.aborted) await this.turn(() => nextTurn());
-      if (this.abortSignal.aborted) throw this.ended;
-      // No agent: a socket kept alive would hold a descriptor, and be dead when the function thaws.
-      const request = get({ host, port, path, defaultPort: 80, createConnection: () => connect(port, host) });
-      const timer = setTimeout(() => request.destroy(this.silent), this.timeoutMs);
-      this.open.add(request);
-      try {
-        return await bodyOf(await new Promise((resolve, reject) => request.on('response', resolve).on('error', reject)));
-      } finally {
-        clearTimeout(timer);
-        this.open.delete(request);
-        request.destroy();
-      }
-    });
+  public get(target: Target): Promise<string> {
+    const whenFree = () => this.sockets(() => this.ask(target));
+    return target.tls ? this.tlsSockets(whenFree) : whenFree();
+  }
+
+  private async ask(target: Target): Promise<string> {
+    if (!this.abortSignal.aborted) await this.turn(() => nextTurn());
+    if (this.abortSignal.aborted) throw this.ended;
+    const request = send(target);
+    const timer = setTimeout(() => request.destroy(this.silent), this.timeoutMs);
+    this.open.add(request);
+    try {
+      return await bodyOf(await new Promise((resolve, reject) => request.on('response', resolve).on('error', reject)));
+    } finally {
+      clearTimeout(timer);
+      this.open.delete(request);
+      request.destroy();
+    }
   }
 }

@@ -1,7 +1,7 @@
 import type { Fact, SignalSettings } from '../../src/core/signal-settings';
 import type { Send } from '../aws/light-client';
 
-/** Holds a source's state under a name, since bundle files share no module state. */
+/** Holds a reader's state under a name, since bundle files share no module state. */
 export class Store {
   private readonly values = new Map<string, unknown>();
 
@@ -15,20 +15,22 @@ export interface ReadContext {
   readonly groupName: string;
   /** Absent under a lifecycle hook. */
   readonly cause?: string;
-  /** The start of the call, in milliseconds since the epoch. A source reads no other date. */
+  /** The start of the call, in milliseconds since the epoch. A reader reads no other date. */
   readonly now: number;
-  /** Under a lifecycle hook, when the step began. What was measured earlier says nothing of the work that it waits for. */
+  /** Under a lifecycle hook, when the step began. What was measured earlier says nothing of the work in hand. */
   readonly since?: number;
   readonly send: Send;
   /** Absent under a lifecycle hook, which reads one instance. */
   zoneOf?(id: string): string | undefined;
   /** An instance's private address, where the caller knows it. That saves asking EC2. */
   addressOf?(id: string): string | undefined;
-  /** Fires when the call is over. `send` obeys it; anything else that a source opens must too. */
+  /** How much of the call's time has gone, from 0 to 1. Absent under a lifecycle hook. */
+  shareUsed?(): number;
+  /** Fires when the call is over. `send` obeys it; anything else that a reader opens must too. */
   readonly abortSignal: AbortSignal;
   /** Lasts for one call: for what several signals, or several waves of one signal, have in common. */
   readonly call: Store;
-  /** Lasts while the function is warm. What a source keeps here must not grow with the number of calls. */
+  /** Lasts while the function is warm. What a reader keeps here must not grow with the number of calls. */
   readonly warm: Store;
   /** Notes, for the log, a failure that spoils only some facts. */
   failed(error: unknown): void;
@@ -39,15 +41,27 @@ export interface Reading {
   readonly ids: readonly string[];
   /** Whether the facts can hold an instance, and not only rank it. */
   readonly protects: boolean;
-  /** Gives a fact as soon as it is known, so that it counts even if time runs out. Ids that get none are unavailable. */
+  /** No rule tells values above this apart, so for those a reader may give an estimate. Default: all must be exact. */
+  readonly exactUpTo?: number;
+  /**
+   * Gives a fact as soon as it is known, so that it counts even if time runs out.
+   * A later fact for the same id replaces it. Ids that get none are unavailable.
+   */
   put(id: string, fact: Fact): void;
   /** Leaves ids for a later call, to spare a rate limit. They are "not examined", which is no failure. */
   skip(ids: readonly string[]): void;
 }
 
-/** Reads one signal. May be called several times in one call, with other ids. Each adapter in this folder exports one as `read`. */
-export type SignalReader<Settings extends SignalSettings> = (settings: Settings, reading: Reading, context: ReadContext) => Promise<void>;
+/** Reads one signal. One call may use it several times, with other ids. Each `*.reader.ts` exports one as `read`. */
+export type SignalReader<Settings extends SignalSettings>
+  = (settings: Settings, reading: Reading, context: ReadContext) => Promise<void>;
 
 export function chunks<Item>(items: readonly Item[], size: number): Item[][] {
   return Array.from({ length: Math.ceil(items.length / size) }, (_, n) => items.slice(n * size, (n + 1) * size));
+}
+
+/** Marks work that may never be awaited, so that its failure does not end the process. */
+export function unawaited<Result>(work: Promise<Result>): Promise<Result> {
+  work.catch(() => {});
+  return work;
 }
