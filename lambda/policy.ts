@@ -1,35 +1,28 @@
-import { ANSWER_WITHIN_MS, CALLER_TIMEOUT_MS } from '../src/core/names';
+import { CALLER_TIMEOUT_MS } from '../src/core/names';
 import type { PolicySettings } from '../src/core/policy-settings';
-import { parseRequest } from '../src/core/request';
 import { configFromEnvironment } from './aws/environment';
 import { settingsFromEnvironment } from './aws/settings';
-import { investigate } from './policy/investigate';
-import { logDecision } from './policy/record';
+import { answer } from './policy/answer';
+import { systemClock as clock } from './policy/time-box';
 import { Store } from './signals/reader';
 
-/** Kept back from reading for deciding and logging, which take longer on a large fleet. */
-const reserveMs = (candidates: number) => 150 + candidates / 200;
-/** Even after a start-up that used all of the time: an answer that comes late still warms the function for the retry. */
-const MIN_READING_MS = 300;
 const FOLLOWS_AT_ONCE_MS = 250;
 
 const warm = new Store();
-let loadedAt: number | undefined = performance.now();
+let loadedAt: number | undefined = clock.now();
 
-/** When Auto Scaling began to wait: a call that follows the start-up at once has waited for it too. */
+/** When Auto Scaling began to wait. The clock starts with the process, and a cold call has waited since then. */
 function callStart(): number {
-  const now = performance.now();
+  const now = clock.now();
   const isCold = loadedAt !== undefined && now - loadedAt < FOLLOWS_AT_ONCE_MS && now < CALLER_TIMEOUT_MS;
   loadedAt = undefined;
   return isCold ? 0 : now;
 }
 
 export async function handler(event: unknown): Promise<{ InstanceIDs: string[] }> {
-  const start = callStart();
-  const elapsedMs = () => performance.now() - start;
-  const request = parseRequest(event);
-  const budgetMs = Math.max(MIN_READING_MS, ANSWER_WITHIN_MS - reserveMs(request.candidates.length) - elapsedMs());
-  const findings = await investigate(settingsFromEnvironment<PolicySettings>(), request, { aws: configFromEnvironment(), warm, budgetMs });
-  logDecision(findings, elapsedMs);
-  return { InstanceIDs: findings.decision.answer };
+  const options = { startedAt: callStart(), clock, aws: configFromEnvironment(), warm };
+  const { ids, record } = await answer(settingsFromEnvironment<PolicySettings>(), event, options);
+  // Lambda wraps what goes through `console`, and CloudWatch then finds no metrics in it.
+  process.stdout.write(`${JSON.stringify(record)}\n`);
+  return { InstanceIDs: ids };
 }

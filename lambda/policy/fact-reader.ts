@@ -2,22 +2,29 @@ import { describeSignal, type Fact, type SignalSettings } from '../../src/core/s
 import type { ReadContext, SignalReader } from '../signals/reader';
 
 interface ReadOptions {
-  /** False leaves the source's reserve for protections unspent. */
+  /** False for a read that only ranks, which leaves part of each rate limit to the protections. */
   readonly protects?: boolean;
   onFact?(id: string, fact: Fact): void;
 }
 
-/** The facts of one signal in one call. Each id is read once, and a source that fails spoils only its own facts. */
+/** The facts of one signal in one call. Each id is read once, and a reader that fails spoils only its own facts. */
 export class FactReader {
   public readonly facts = new Map<string, Fact>();
+  /** Rises whenever `facts` changes. */
+  public changes = 0;
+  /** Some ids were left for a later call, to spare a rate limit. */
+  public hasSkipped = false;
   private readonly asked = new Set<string>();
   private readonly awaited = new Set<string>();
+  private hasAnswered = false;
 
+  /** @param exactUpTo see `Reading` */
   constructor(
     public readonly signal: SignalSettings,
     public readonly protects: boolean,
-    private readonly source: SignalReader<SignalSettings>,
+    private readonly reader: SignalReader<SignalSettings>,
     private readonly context: ReadContext,
+    private readonly exactUpTo?: number,
   ) {}
 
   public async read(wanted: readonly string[], { protects = this.protects, onFact }: ReadOptions = {}): Promise<void> {
@@ -27,27 +34,46 @@ export class FactReader {
       this.asked.add(id);
       this.awaited.add(id);
     }
+
+    const { abortSignal } = this.context;
+    const put = (id: string, fact: Fact) => {
+      if (abortSignal.aborted) return;
+      this.awaited.delete(id);
+      this.facts.set(id, fact);
+      this.changes++;
+      this.hasAnswered ||= fact !== 'unavailable';
+      onFact?.(id, fact);
+    };
+    const skip = (skipped: readonly string[]) => {
+      if (abortSignal.aborted) return;
+      for (const id of skipped) if (this.awaited.delete(id)) this.asked.delete(id);
+      this.hasSkipped ||= skipped.length > 0;
+    };
     const failed = (error: unknown) => this.context.failed(`${describeSignal(this.signal)}: ${error}`);
-    await this.source(this.signal, {
-      ids,
-      protects,
-      put: (id, fact) => {
-        if (!this.awaited.delete(id)) return;
-        this.facts.set(id, fact);
-        onFact?.(id, fact);
-      },
-      skip: (skipped) => skipped.forEach((id) => this.awaited.delete(id) && this.asked.delete(id)),
-    }, { ...this.context, failed }).catch(failed);
-    this.giveUp(ids);
+    const reading = { ids, protects, exactUpTo: this.exactUpTo, put, skip };
+    await this.reader(this.signal, reading, { ...this.context, failed }).catch(failed);
+    if (!abortSignal.aborted) this.giveUp(ids);
   }
 
-  /** What has not come by now is unavailable, even if it comes later. */
-  public close(): void {
-    if (this.awaited.size > 0) this.context.failed(`${describeSignal(this.signal)}: no answer in time for ${this.awaited.size} instances`);
-    this.giveUp([...this.awaited]);
+  /**
+   * Makes the facts that have not come unavailable.
+   *
+   * @param canWait instances that stay unread instead, if the reader did answer for others and only ran out of time
+   */
+  public close(canWait: (id: string) => boolean = () => false): void {
+    const late = [...this.awaited].filter((id) => !(this.hasAnswered && canWait(id)));
+    if (late.length > 0) {
+      this.context.failed(`${describeSignal(this.signal)}: no answer in time for ${late.length} instances`);
+    }
+    this.giveUp(late);
   }
 
+  /** A value that is remembered from an earlier call, which can only rank, stays in place. */
   private giveUp(ids: readonly string[]): void {
-    for (const id of ids) if (this.awaited.delete(id) && !this.facts.has(id)) this.facts.set(id, 'unavailable');
+    for (const id of ids) {
+      if (!this.awaited.delete(id) || this.facts.has(id)) continue;
+      this.facts.set(id, 'unavailable');
+      this.changes++;
+    }
   }
 }

@@ -1,198 +1,197 @@
+/** The reading loop: which facts to read, in which order, in the time that one call has. */
 import { decide, type Decision } from '../../src/core/decide';
+import { groupBy, interleave } from '../../src/core/lists';
 import { mayReachMembers } from '../../src/core/members';
-import type { PolicySettings, ProtectionSettings } from '../../src/core/policy-settings';
-import { activeProtections, protectionCheck, signalsOf } from '../../src/core/protections';
+import type { PolicySettings } from '../../src/core/policy-settings';
 import { idsByRelevance, totalAsked, type Request } from '../../src/core/request';
 import type { SignalSettings } from '../../src/core/signal-settings';
 import type { Situation } from '../../src/core/situation';
-import { lightClient, type AwsConfig } from '../aws/light-client';
+import { lightClient, type AwsConfig, type Send } from '../aws/light-client';
 import { readSignal } from '../signals';
-import { Store, type ReadContext, type SignalReader } from '../signals/reader';
-import { FactReader } from './fact-reader';
-import { GroupReader } from './group-reader';
-import { Recollection } from './recollection';
-import { TimeBox } from './time-box';
+import { Store, type SignalReader } from '../signals/reader';
+import { Evidence, SMALL_FLEET } from './evidence';
+import { CallMemory, type Leftover } from './memory';
+import { TimeBox, type Clock } from './time-box';
 
 export interface InvestigateOptions {
-  readonly aws: AwsConfig;
+  /** How to reach AWS, or a client that does. */
+  readonly aws: AwsConfig | Send;
   /** How long reading may take. Deciding comes on top. */
   readonly budgetMs: number;
+  /** Measures the budget. Default: the system's. */
+  readonly clock?: Clock;
+  /** The date of the call, in milliseconds since the epoch. Default: now. */
+  readonly now?: number;
   /** What earlier calls left. Default: nothing. */
   readonly warm?: Store;
   /** Read every candidate's facts, as far as rate limits allow, and not only those that the answer needs. */
   readonly everyone?: boolean;
-  /** Reads a signal in place of its adapter. */
+  /** Reads every signal, in place of its own reader. */
+  readonly read?: SignalReader<SignalSettings>;
+  /** The former name of `read`. */
   readonly source?: SignalReader<SignalSettings>;
 }
 
 export interface Findings {
   readonly situation: Situation;
   readonly decision: Decision;
-  /** Why facts are unavailable, without repeats: `SIGNAL: ErrorName: message`, with no signal where it was the group. */
+  /** Why facts are unavailable, without repeats: `SIGNAL: ErrorName: message`, with no signal if it was the group. */
   readonly errors: string[];
 }
 
-/** Up to this many candidates, everything is read at once. Above it, ranking comes first and protections follow from the top down. */
-const SMALL_FLEET = 1000;
 const FIRST_WAVE = 100;
 const WAVE_GROWTH = 10;
-/** Shares of the time: when protections stop waiting for the ranking, and when a source counts as slow. */
+/** The share of the time after which protections stop waiting for the ranking. */
 const RANKING_SHARE = 0.6;
-const SLOW_SHARE = 0.45;
+/** The share of the time after which the call stops waiting to see whether it needs to check for a stack's deletion. */
+const TEARDOWN_SHARE = 0.45;
 const MAX_ERRORS = 10;
 
-/** Reads what the decision needs, in the time given, and decides on what came. It changes nothing, and no request outlives it. */
-export async function investigate(settings: PolicySettings, request: Request, options: InvestigateOptions): Promise<Findings> {
-  const time = new TimeBox(options.budgetMs);
+/** Reads what the decision needs, and decides on what came in time. It changes nothing, and no request outlives it. */
+export async function investigate(
+  settings: PolicySettings,
+  request: Request,
+  options: InvestigateOptions,
+): Promise<Findings> {
+  const { aws, now = Date.now(), warm = new Store(), read = options.source ?? readSignal, everyone = false } = options;
+  const { groupName, cause } = request;
+  const time = new TimeBox(options.budgetMs, options.clock);
+  const errors = new Set<string>();
   try {
-    return await new Investigation(settings, request, options, time).run();
+    const memory = new CallMemory(warm, `${cause} ${groupName}`, now);
+    const evidence = new Evidence(settings, request, memory.turns, read, {
+      groupName,
+      cause,
+      now,
+      send: time.guard(typeof aws === 'function' ? aws : lightClient(aws, time.signal)),
+      shareUsed: () => time.shareUsed,
+      abortSignal: time.signal,
+      call: new Store(),
+      warm,
+      failed: (error) => {
+        if (errors.size < MAX_ERRORS && !String(error).includes('AbortError')) errors.add(String(error).slice(0, 500));
+      },
+    });
+
+    const stages = new Stages(evidence, memory, time, everyone);
+    if (everyone || (request.candidates.length > 0 && totalAsked(request) > 0)) {
+      await stages.begin();
+      await stages.verify();
+      await stages.awaitTheRest();
+      await stages.verify();
+      stages.remember();
+    }
+    evidence.close();
+    return { situation: evidence.situation(), decision: evidence.decision(), errors: [...errors] };
   } finally {
     time.end();
   }
 }
 
-class Investigation {
-  private readonly context: ReadContext;
-  private readonly errors = new Set<string>();
-  private readonly zones: Map<string, string>;
-  private readonly readers: FactReader[];
-  private readonly spot: FactReader;
-  private readonly group: GroupReader;
-  private readonly heldBefore: Recollection<true>;
-  /** The protections that apply to this cause, now. */
-  private readonly rules: ProtectionSettings[];
-  private readonly examined = new Set<string>();
-  private readonly rankings = new Set<Promise<unknown>>();
+/** The stages of one call, in the order in which they run. Each one ends at once if the time is up. */
+class Stages {
+  /** A window holds every instance. Then no fact can change the answer, and metrics cost money. */
+  private readonly isShut: boolean;
+  /** The rules can keep instances back, and a stack's deletion would lift them. */
+  private readonly mayHold: boolean;
+  /** The answer depends on the group's members, whatever the facts are. */
+  private readonly alwaysReadsMembers: boolean;
 
   constructor(
-    private readonly settings: PolicySettings,
-    private readonly request: Request,
-    private readonly options: InvestigateOptions,
+    private readonly evidence: Evidence,
+    private readonly memory: CallMemory,
     private readonly time: TimeBox,
+    private readonly everyone: boolean,
   ) {
-    const { groupName, cause } = request;
-    const { aws, warm = new Store(), source = readSignal } = options;
-    const now = Date.now();
-    this.zones = new Map(request.candidates.map(({ id, zone }) => [id, zone]));
-    this.context = {
-      groupName,
-      cause,
-      now,
-      send: time.guard(lightClient(aws, time.signal)),
-      zoneOf: (id) => this.zones.get(id),
-      abortSignal: time.signal,
-      call: new Store(),
-      warm,
-      failed: (error) => void (this.errors.size < MAX_ERRORS && !/AbortError/.test(String(error)) && this.errors.add(String(error).slice(0, 500))),
-    };
-    this.rules = activeProtections(settings, cause, now);
-    const protecting = signalsOf(this.rules);
-    this.readers = settings.signals.map((signal, place) => new FactReader(signal, protecting.includes(place), source, this.context));
-    this.spot = new FactReader({ kind: 'spot' }, true, source, this.context);
-    this.group = new GroupReader(this.context, settings.maxTerminating !== undefined);
-    this.heldBefore = new Recollection(warm, `held ${cause} ${groupName}`, now);
+    const { rules, settings: { maxTerminating, weights } } = evidence;
+    this.isShut = rules.some((rule) => 'window' in rule && !rule.maxAge);
+    this.mayHold = rules.length > 0 || maxTerminating !== undefined;
+    this.alwaysReadsMembers = maxTerminating !== undefined || weights === 'live';
   }
 
-  public async run(): Promise<Findings> {
-    const { settings, request, time } = this;
-    const ids = idsByRelevance(request);
-    const mayHold = this.rules.length > 0 || settings.maxTerminating !== undefined;
-    // A window that holds everyone needs no facts, and metrics cost money.
-    const isShut = this.rules.some((rule) => 'window' in rule && !rule.maxAge);
-    let decision: Decision | undefined;
+  /** Starts every read that is known to be needed, and gives the ranking its share of the time. */
+  public async begin(): Promise<void> {
+    const { evidence, time, memory: { leftover } } = this;
+    const ids = idsByRelevance(evidence.request);
+    if (leftover?.members) void evidence.group.readMembers();
+    const members = this.alwaysReadsMembers && evidence.group.readMembers();
+    if (this.mayHold) time.at(leftover ? 0 : TEARDOWN_SHARE, () => void this.checkTeardown());
+    if (this.isShut && !this.everyone) return;
 
-    if (this.options.everyone || (ids.length > 0 && totalAsked(request) > 0)) {
-      if (mayHold) time.at(SLOW_SHARE, () => void this.checkTeardown());
-      const members = settings.maxTerminating !== undefined || settings.weights === 'live' ? this.group.readMembers() : undefined;
-      if (!isShut || this.options.everyone) this.rank(ids);
-      const isSmall = this.options.everyone || (ids.length <= SMALL_FLEET && !isShut);
-      await Promise.all([isSmall && time.wait(this.examine(ids)), time.wait(Promise.all([members, ...this.rankings]), RANKING_SHARE)]);
-
-      const wasLate = this.rankings.size > 0 || (members !== undefined && !this.group.members);
-      decision = await this.verify(!isShut);
-      const stragglers = [members, ...this.rankings, mayHold && decision.short && this.checkTeardown()];
-      if (wasLate || this.rankings.size > 0 || decision.short) {
-        await time.wait(Promise.all(stragglers));
-        decision = await this.verify(!isShut);
-      }
-    }
-
-    const wasCutShort = time.isOver;
-    [...this.readers, this.spot, this.group].forEach((reader) => reader.close());
-    const situation = this.situation();
-    if (!decision || wasCutShort) decision = decide(situation);
-    this.rememberHolds(situation);
-    return { situation, decision, errors: [...this.errors] };
+    // A large fleet is ranked first, so that only its best need to be examined.
+    const isSmall = this.everyone || ids.length <= SMALL_FLEET;
+    const first = new Set([...this.unfinished(leftover), ...(isSmall ? this.memory.turns.stalestFirst(ids) : [])]);
+    const examined = evidence.examine([...first]);
+    evidence.rank(ids);
+    await Promise.all([time.wait(examined), time.wait(Promise.all([members, evidence.ranked()]), RANKING_SHARE)]);
   }
 
-  /** Reads protections in growing waves, then the group's other members, until nothing unread could change the answer. */
-  private async verify(reachMembers: boolean): Promise<Decision> {
-    let size = Math.max(FIRST_WAVE, 2 * totalAsked(this.request), this.heldBefore.size);
-    for (;; size *= WAVE_GROWTH) {
-      const situation = this.situation();
-      const decision = decide(situation);
-      if (this.time.isOver) return decision;
-      const wave = this.heldBefore.stalestFirst(decision.pending().filter((id) => !this.examined.has(id))).slice(0, size);
+  /** Examines the best instances in growing waves, then other members, until nothing unread can change the answer. */
+  public async verify(): Promise<void> {
+    const { evidence, time } = this;
+    let size = Math.max(FIRST_WAVE, 2 * totalAsked(evidence.request), this.memory.turns.size);
+    while (!time.isOver) {
+      evidence.locate(evidence.group.members ?? []);
+      const wave = this.inTurn(evidence.decision().pending().filter((id) => !evidence.examined.has(id))).slice(0, size);
       if (wave.length > 0) {
-        await this.time.wait(this.examine(wave));
-      } else if (reachMembers && this.rules.length > 0 && decision.unplaced > 0 && mayReachMembers(situation) && !situation.members) {
-        const members = this.group.readMembers();
+        await time.wait(evidence.examine(wave));
+        size *= WAVE_GROWTH;
+      } else if (this.needsOtherMembers && !evidence.group.members) {
+        const members = evidence.group.readMembers();
         void this.checkTeardown();
-        await this.time.wait(members);
-        if (!this.group.members) return decision;
+        await time.wait(members);
+        if (!evidence.group.members) return;
       } else {
-        return decision;
+        return;
       }
     }
   }
 
-  private examine(ids: readonly string[]): Promise<unknown> {
-    for (const id of ids) this.examined.add(id);
-    const others = new Set(ids.filter((id) => !this.zones.has(id)));
-    if (others.size > 0) {
-      for (const { id, zone } of this.group.members!) if (others.has(id)) this.zones.set(id, zone);
-    }
-    const reads = this.readers.filter(({ protects }) => protects).map((reader) => reader.read(ids));
-    this.rank([...others]);
-    return Promise.all([...reads, this.spot.read([...others])]);
+  /** Gives the remaining time to reads that are late and could still change the answer. */
+  public async awaitTheRest(): Promise<void> {
+    const { evidence, time } = this;
+    await time.wait(Promise.all([
+      evidence.ranked(),
+      this.alwaysReadsMembers && evidence.group.readMembers(),
+      this.mayHold && !time.isOver && evidence.decision().short && this.checkTeardown(),
+    ]));
   }
 
-  private rank(ids: readonly string[]): void {
-    if (ids.length === 0) return;
-    for (const place of new Set(this.settings.prefer.map(({ signal }) => signal))) {
-      const ranking: Promise<unknown> = this.readRanks(this.readers[place], ids).then(() => this.rankings.delete(ranking));
-      this.rankings.add(ranking);
-    }
+  /** Leaves the next call what it needs to go on from here. */
+  public remember(): void {
+    const { evidence, memory } = this;
+    const decision = evidence.decision();
+    const members = this.needsOtherMembers ? evidence.group.members ?? memory.leftover?.members ?? [] : undefined;
+    memory.leave(decision.chosen.length > 0 ? undefined : { pending: decision.pending(), members });
+    evidence.recordTurns(decision.chosen.length > 0);
   }
 
-  /** Where a call cannot read everyone, recent values stand in, unless they could release an instance. Metrics have a cache of their own. */
-  private async readRanks(reader: FactReader, ids: readonly string[]): Promise<void> {
-    const { signal, protects, facts } = reader;
-    if (ids.length <= SMALL_FLEET || signal.kind === 'metric') return reader.read(ids);
-    if (protects) return reader.read(this.heldBefore.stalestFirst(ids), { protects: false });
+  /**
+   * What the last call left unread, followed by all else that could matter. Reading it at once, and beside the group,
+   * is what gets an answer from a service so slow that a call has no time for one request after another.
+   */
+  private unfinished(leftover: Leftover | undefined): string[] {
+    if (!leftover || (leftover.pending.length === 0 && !leftover.members)) return [];
+    const { evidence } = this;
+    evidence.locate(leftover.members ?? []);
+    const mayMatter = new Set(decide({ ...evidence.situation(), members: leftover.members }).pending());
+    return this.inTurn([...new Set([...leftover.pending.filter((id) => mayMatter.has(id)), ...mayMatter])]);
+  }
 
-    const recent = new Recollection<number | 'missing'>(this.context.warm, `ranks ${JSON.stringify(signal)}`, this.context.now);
-    recent.forEach((id, fact, secondsAgo) => facts.set(id, signal.kind === 'age' && fact !== 'missing' ? fact + secondsAgo : fact));
-    await reader.read(recent.stalestFirst(ids), { onFact: (id, fact) => fact !== 'unavailable' && recent.set(id, fact) });
+  /** In each zone, those that have waited longest come first. The zones alternate, so that none can starve another. */
+  private inTurn(ids: readonly string[]): string[] {
+    const byZone = groupBy(ids, (id) => this.evidence.zones.get(id));
+    return interleave([...byZone.values()].map((inZone) => this.memory.turns.stalestFirst(inZone)));
+  }
+
+  private get needsOtherMembers(): boolean {
+    const { evidence } = this;
+    return !this.isShut && evidence.rules.length > 0 && mayReachMembers(evidence) && evidence.decision().unplaced > 0;
   }
 
   private async checkTeardown(): Promise<void> {
-    await this.group.checkTeardown();
+    await this.evidence.group.checkTeardown();
     // With the protections lifted there is nothing left to wait for.
-    if (this.group.deleting) this.time.end();
-  }
-
-  private rememberHolds(situation: Situation): void {
-    const holdOf = protectionCheck(situation);
-    for (const id of this.examined) {
-      const hold = holdOf(id);
-      if (!hold) this.heldBefore.set(id, undefined);
-      else if (hold.verdict === 'protected' && !hold.unread) this.heldBefore.set(id, true);
-    }
-  }
-
-  private situation(): Situation {
-    const { settings, request, heldBefore, context: { now }, group: { members, deleting } } = this;
-    return { settings, request, now, members, deleting, heldBefore, facts: this.readers.map(({ facts }) => facts), spot: this.spot.facts };
+    if (this.evidence.group.deleting) this.time.end();
   }
 }

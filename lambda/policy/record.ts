@@ -6,25 +6,58 @@ import { totalAsked } from '../../src/core/request';
 import { describeSignal } from '../../src/core/signal-settings';
 import type { Findings } from './investigate';
 
+type Counts = Partial<Record<VerdictKind, number>>;
+
 /** Instances listed for each verdict; the rest are only counted. */
 const SAMPLE = 20;
+const MAX_SAMPLE_BYTES = 24_000;
 const MAX_ANSWER = 200;
+const HELD: readonly VerdictKind[] = ['protected', 'avoided', 'unavailable', 'over-budget'];
 const clip = (text: string) => text.slice(0, 255);
 
-export function logDecision({ situation, decision, errors }: Findings, elapsedMs: () => number): void {
-  const { settings, request, facts, deleting, spot } = situation;
-  const counts: Partial<Record<VerdictKind, number>> = {};
+export function decisionRecord(findings: Findings, elapsedMs: () => number): object {
+  const { situation: { settings, request, facts, deleting }, decision, errors } = findings;
+  const counts: Counts = {};
   const heldBy = new Map<string, number>();
   const sample: Verdict[] = [];
   for (const entry of decision.verdicts()) {
     const { verdict, reason } = entry;
     if ((counts[verdict] = (counts[verdict] ?? 0) + 1) <= SAMPLE) sample.push(entry);
-    if (['protected', 'avoided', 'unavailable', 'over-budget'].includes(verdict)) heldBy.set(reason, (heldBy.get(reason) ?? 0) + 1);
+    if (HELD.includes(verdict)) heldBy.set(reason, (heldBy.get(reason) ?? 0) + 1);
   }
-  let unavailableFacts = 0;
-  for (const signal of [...facts, spot]) signal?.forEach((fact) => (unavailableFacts += Number(fact === 'unavailable')));
+  const names = settings.signals.map((signal) => describeSignal(signal).slice(0, 60));
+  const instances = sample.map(({ id, zone, verdict, reason }) => {
+    const its = Object.fromEntries(names.map((name, place) => [name, facts[place].get(id)]));
+    return { id, zone: clip(zone), verdict, reason, facts: its };
+  });
+  const { _aws, ...metrics } = embeddedMetrics(findings, counts, elapsedMs);
 
-  const isBlocked = totalAsked(request) > 0 && decision.answer.length === 0;
+  // Logs Insights finds only the first 200 fields of a record, so what queries read comes before the long lists.
+  return {
+    record: LOG_RECORDS.decision,
+    cause: clip(request.cause),
+    ...metrics,
+    candidates: request.candidates.length,
+    hasMoreInstances: request.hasMore || undefined,
+    ignoredRows: request.ignored || undefined,
+    dryRun: settings.dryRun || undefined,
+    stackDeletion: deleting || undefined,
+    verdicts: counts,
+    errors,
+    heldBy: Object.fromEntries(heldBy),
+    request: request.asked.slice(0, SAMPLE).map((ask) => ({ ...ask, zone: clip(ask.zone), market: clip(ask.market) })),
+    instances: fitting(instances),
+    chosen: decision.chosen.slice(0, MAX_ANSWER),
+    _aws,
+  };
+}
+
+function embeddedMetrics({ situation, decision, errors }: Findings, counts: Counts, elapsedMs: () => number) {
+  const { request, facts, spot } = situation;
+  let unavailableFacts = 0;
+  for (const signal of [...facts, spot])
+    signal?.forEach((fact) => (unavailableFacts += Number(fact === 'unavailable')));
+  const blocked = Number(totalAsked(request) > 0 && decision.answer.length === 0);
   const values: Record<keyof typeof POLICY_METRICS, number | undefined> = {
     asked: totalAsked(request),
     returned: decision.answer.length,
@@ -32,10 +65,11 @@ export function logDecision({ situation, decision, errors }: Findings, elapsedMs
     heldByUnavailableFact: counts.unavailable ?? 0,
     heldByBudget: counts['over-budget'] ?? 0,
     notExamined: counts['not-examined'] ?? 0,
-    // The group itself is a source too, and has no facts of its own.
+    // A group that cannot be read has no facts, but counts as one.
     unavailableFacts: Math.max(unavailableFacts, Math.min(errors.length, 1)),
-    blocked: Number(isBlocked),
-    refreshBlocked: request.cause === 'INSTANCE_REFRESH' ? Number(isBlocked) : undefined,
+    // A refused rebalance costs nothing. It gives no value at all, since a 0 would hide a scale-in that is blocked.
+    blocked: request.cause === 'REBALANCE' ? undefined : blocked,
+    refreshBlocked: request.cause === 'INSTANCE_REFRESH' ? blocked : undefined,
     timeUsed: Math.round(elapsedMs()),
   };
 
@@ -43,37 +77,14 @@ export function logDecision({ situation, decision, errors }: Findings, elapsedMs
   metrics.clearDefaultDimensions();
   metrics.addDimension(GROUP_DIMENSION, clip(request.groupName).trim() || 'unknown');
   for (const key of Object.keys(values) as Array<keyof typeof values>) {
-    if (values[key] !== undefined) metrics.addMetric(POLICY_METRICS[key], key === 'timeUsed' ? MetricUnit.Milliseconds : MetricUnit.Count, values[key]);
+    const unit = key === 'timeUsed' ? MetricUnit.Milliseconds : MetricUnit.Count;
+    if (values[key] !== undefined) metrics.addMetric(POLICY_METRICS[key], unit, values[key]);
   }
-
-  const names = settings.signals.map((signal) => describeSignal(signal).slice(0, 60));
-  const record = {
-    record: LOG_RECORDS.decision,
-    cause: clip(request.cause),
-    request: request.asked.slice(0, SAMPLE).map(({ zone, market, capacity }) => ({ zone: clip(zone), market: clip(market), capacity })),
-    candidates: request.candidates.length,
-    hasMoreInstances: request.hasMore || undefined,
-    ignoredRows: request.ignored || undefined,
-    dryRun: settings.dryRun || undefined,
-    stackDeletion: deleting || undefined,
-    chosen: decision.chosen.slice(0, MAX_ANSWER),
-    verdicts: counts,
-    heldBy: Object.fromEntries(heldBy),
-    errors,
-    instances: fitting(sample.map(({ id, zone, verdict, reason }) => ({
-      id,
-      zone: clip(zone),
-      verdict,
-      reason,
-      facts: Object.fromEntries(names.map((name, place) => [name, facts[place].get(id)])),
-    }))),
-  };
-  // Lambda wraps what goes through `console`, and CloudWatch then finds no metrics in it.
-  process.stdout.write(`${JSON.stringify({ ...record, ...metrics.serializeMetrics() })}\n`);
+  return metrics.serializeMetrics();
 }
 
 /** Many rules with long names make each entry large. */
-function fitting<Entry>(entries: Entry[], maxBytes = 24_000): Entry[] {
+function fitting<Entry>(entries: Entry[]): Entry[] {
   let bytes = 0;
-  return entries.filter((entry) => (bytes += Buffer.byteLength(JSON.stringify(entry))) <= maxBytes);
+  return entries.filter((entry) => (bytes += Buffer.byteLength(JSON.stringify(entry))) <= MAX_SAMPLE_BYTES);
 }

@@ -1,4 +1,7 @@
-/** Drives the synthesized policy through seeded mixes of faults on a fleet that keeps changing. The tests run a slice, the benchmark all of it. */
+/**
+ * Drives the synthesized policy through seeded mixes of faults on a fleet that keeps changing.
+ * The tests run a slice, the benchmark all of it.
+ */
 import { Duration } from 'aws-cdk-lib';
 import { uniformInt } from 'pure-rand/distribution/uniformInt';
 import { xoroshiro128plus } from 'pure-rand/generator/xoroshiro128plus';
@@ -35,7 +38,11 @@ export interface StormResult {
   violations: string[];
 }
 
-export async function storm(policy: ReturnType<typeof stormPolicy>, seed: number, rounds: number): Promise<StormResult> {
+export async function storm(
+  policy: ReturnType<typeof stormPolicy>,
+  seed: number,
+  rounds: number,
+): Promise<StormResult> {
   const generator = xoroshiro128plus(seed);
   const below = (limit: number) => uniformInt(generator, 0, limit - 1);
   const pick = <Item>(items: Item[]) => items[below(items.length)];
@@ -58,7 +65,7 @@ export async function storm(policy: ReturnType<typeof stormPolicy>, seed: number
       zone: pick(['a', 'b']),
       tags: hold === 0 ? { keep: 'yes' } : {},
       launchTime: Date.now() + (hold === 1 ? 1 : -1) * 1e10,
-      metrics: { CPUUtilization: (launched * 7919) % 100_003 / 1001, Jobs: hold === 2 ? 1 : undefined },
+      metrics: { CPUUtilization: ((launched * 7919) % 100_003) / 1001, Jobs: hold === 2 ? 1 : undefined },
     });
     if (hold === 3) await setLease(account, table, instance.id, 'job', Date.now() + 1e10);
     if (hold <= 3) held.add(instance.id);
@@ -69,10 +76,15 @@ export async function storm(policy: ReturnType<typeof stormPolicy>, seed: number
   for (let round = 0; round < rounds; round++) {
     const blame = (problem: string) => result.violations.push(`seed ${seed}, round ${round}: ${problem}`);
     const faults = below(4) === 0 ? [...QUICK, ...SLOW] : QUICK;
+    // In the tests time passes slowly, so that a busy machine makes no difference. A hang would then take too long.
+    const pace = fn.defaults.slowdown && faults !== QUICK ? { slowdown: 0.3 } : {};
     const percent = pick([5, 20, 50]);
     const strikes = () => below(100) < percent;
     account.state(ec2State).pageSize = pick([7, 1000]);
-    Object.assign(account.state(cloudWatchState), { pageSize: pick([11, 500]), status: () => (strikes() ? pick(['PartialData', 'InternalError']) : undefined) });
+    Object.assign(account.state(cloudWatchState), {
+      pageSize: pick([11, 500]),
+      status: () => (strikes() ? pick(['PartialData', 'InternalError']) : undefined),
+    });
     account.state(dynamoDbState).unprocessed = (keys) => keys.filter(strikes);
     aws.fault = ({ input }) => {
       // The stand-in forgets a departed instance's datapoints, which CloudWatch does not, so one that they hold stays.
@@ -86,12 +98,18 @@ export async function storm(policy: ReturnType<typeof stormPolicy>, seed: number
       const members = account.members();
       const offered = below(2) ? members : members.filter(({ zone }) => zone === 'a');
       const request = policyRequest(offered, [{ zone: 'a', capacity: pick([1, 3, 12]) }]);
-      const overlapping = Array.from({ length: pick([1, 2, 4]) }, () => fn.invoke(request, { clockOffset }));
-      for (const { result: { InstanceIDs: ids }, ms } of await Promise.all(overlapping)) {
+      const overlapping = Array.from({ length: pick([1, 2, 4]) }, () => fn.invoke(request, { clockOffset, ...pace }));
+      for (const {
+        result: { InstanceIDs: ids },
+        ms,
+      } of await Promise.all(overlapping)) {
         result.faultedCalls++;
         result.answered += Number(ids.length > 0);
         result.slowestMs = Math.max(result.slowestMs, ms);
-        const wrong = ids.filter((id: string, place: number) => held.has(id) || ids.indexOf(id) < place || !members.some((member) => member.id === id));
+        const wrong = ids.filter(
+          (id: string, place: number) =>
+            held.has(id) || ids.indexOf(id) < place || !members.some((member) => member.id === id),
+        );
         if (wrong.length > 0) blame(`named ${wrong}`);
       }
     }
@@ -102,10 +120,15 @@ export async function storm(policy: ReturnType<typeof stormPolicy>, seed: number
     account.instances.delete(pick(account.members()).id);
     while (account.instances.size < 30) await launch();
     clockOffset += 11 * SECOND;
-    const best = account.members().filter(({ id }) => !held.has(id)).sort((a, b) => a.metrics.CPUUtilization! - b.metrics.CPUUtilization!)[0];
-    const { ids } = outcomeOf(await fn.invoke(policyRequest(account.members(), [{ zone: best.zone, capacity: 1 }]), { clockOffset }));
+    const best = account
+      .members()
+      .filter(({ id }) => !held.has(id))
+      .sort((a, b) => a.metrics.CPUUtilization! - b.metrics.CPUUtilization!)[0];
+    const { ids } = outcomeOf(
+      await fn.invoke(policyRequest(account.members(), [{ zone: best.zone, capacity: 1 }]), { clockOffset }),
+    );
     if (String(ids) !== best.id) blame(`the first call after the faults named [${ids}], not ${best.id}`);
-    if (!await aws.isQuiet()) blame(`${aws.open} requests outlived their call`);
+    if (!(await aws.isQuiet())) blame(`${aws.open} requests outlived their call`);
   }
   await fn.stop();
   await aws.stop();

@@ -12,14 +12,26 @@ function protection({ tagged, above, limit, youngerThanMinutes, causes }: any) {
   return Protection.youngerThan(Duration.minutes(youngerThanMinutes), { causes });
 }
 
-test.each(cases as any[])('$name', async ({ protect, prefer, asked, instances, cause, failing = [], expect: expected }) => {
-  const policy = deployPolicy({ protect: protect?.map(protection), prefer: prefer?.map(() => Preference.lowest(Signal.cpuUtilization())) });
-  const offered = instances.map(({ name, zone, market, cpu, tags = {}, ageMinutes = 600 }) => aws().account.launch(
-    { id: `i-${name}`, zone, market, tags, metrics: { CPUUtilization: cpu }, launchTime: Date.now() - ageMinutes * 60_000 },
-  ));
-  aws().fault = ({ service }) => (failing.includes(service) ? 'error' : undefined);
+test.each(cases as any[])(
+  '$name',
+  async ({ protect, prefer, asked, instances, cause, failing = [], expect: expected }) => {
+    const policy = deployPolicy({
+      protect: protect?.map(protection),
+      prefer: prefer?.map(() => Preference.lowest(Signal.cpuUtilization())),
+    });
+    const offered = instances.map(({ name, zone, market, cpu, tags = {}, ageMinutes = 600 }) =>
+      aws().account.launch({
+        id: `i-${name}`,
+        zone,
+        market,
+        tags,
+        metrics: { CPUUtilization: cpu },
+        launchTime: Date.now() - ageMinutes * 60_000,
+      }));
+    aws().fault = ({ service }) => (failing.includes(service) ? 'error' : undefined);
 
-  const { ids } = await policy.ask(aws(), policyRequest(offered, asked, cause));
+    const { ids } = await policy.virtual(aws()).call(policyRequest(offered, asked, cause));
 
-  expect(ids).toEqual(expected.map((name) => `i-${name}`));
-});
+    expect(ids).toEqual(expected.map((name) => `i-${name}`));
+  },
+);

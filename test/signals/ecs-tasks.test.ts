@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { Cluster } from 'aws-cdk-lib/aws-ecs';
 import { Store } from '../../lambda/signals/reader';
 import { Preference, Protection, Signal } from '../../src';
-import { deployPolicy, outcomeOf, useStandIn } from '../policy/harness';
+import { deployPolicy, useStandIn } from '../policy/harness';
 import { ecs, ecsState } from '../stand-in/ecs';
 import { policyRequest } from '../stand-in/request';
 import { readFacts } from './read';
@@ -10,7 +10,8 @@ import { readFacts } from './read';
 const aws = useStandIn(ecs);
 const SIGNAL = { kind: 'ecsTasks', cluster: 'workers' } as const;
 const cluster = () => aws().account.state(ecsState);
-const reads = () => aws().calls.filter(({ service, operation }) => service === 'ecs' && !operation.endsWith('Services'));
+const reads = () =>
+  aws().calls.filter(({ service, operation }) => service === 'ecs' && !operation.endsWith('Services'));
 
 let clock: number;
 beforeEach(() => {
@@ -25,21 +26,29 @@ function nextCall() {
 }
 
 function fleetOf(size: number, daemons: string[], tasksOf: (n: number) => number) {
+  cluster().lean = true;
   for (const name of daemons) cluster().services.set(name, 'DAEMON');
   const fleet = Array.from({ length: size }, () => aws().account.launch());
   const hosts = fleet.map(({ id }, n) => cluster().register(id, ...daemons, ...Array(tasksOf(n)).fill('web')));
-  return { fleet, hosts, ids: fleet.map(({ id }) => id), counts: Object.fromEntries(fleet.map(({ id }, n) => [id, tasksOf(n)])) };
+  return {
+    fleet,
+    hosts,
+    ids: fleet.map(({ id }) => id),
+    counts: Object.fromEntries(fleet.map(({ id }, n) => [id, tasksOf(n)])),
+  };
 }
 
 test('every count is right on any small cluster, in any waves', () => fc.assert(fc.asyncProperty(
   fc.array(fc.option(fc.array(fc.record({
     service: fc.constantFrom('logs', 'metrics', 'web', undefined),
+    family: fc.constantFrom('job', 'sidecar', 'sidecar-2'),
     lastStatus: fc.constantFrom('RUNNING', 'PENDING'),
     desiredStatus: fc.constantFrom('RUNNING' as const, 'RUNNING' as const, 'STOPPED' as const),
   }), { maxLength: 4 })), { minLength: 1, maxLength: 12 }),
   fc.subarray(['logs', 'metrics']),
+  fc.subarray(['sidecar']),
   fc.nat(12),
-  async (hosts, daemons, split) => {
+  async (hosts, daemons, ignoreTaskFamilies, split) => {
     aws().reset();
     cluster().pageSize = 5;
     for (const name of daemons) cluster().services.set(name, 'DAEMON');
@@ -47,101 +56,111 @@ test('every count is right on any small cluster, in any waves', () => fc.assert(
       const { id } = aws().account.launch();
       const host = tasks && cluster().register(id);
       tasks?.forEach((task) => cluster().run(host, task));
-      return [id, tasks?.filter(({ service, desiredStatus }) => desiredStatus === 'RUNNING' && !daemons.includes(service)).length ?? 0];
+      const isWork = ({ service, family }) => !daemons.includes(service) && !ignoreTaskFamilies.includes(family);
+      return [id, tasks?.filter((task) => task.desiredStatus === 'RUNNING' && isWork(task)).length ?? 0];
     }));
     const ids = Object.keys(expected);
     const warm = new Store();
     for (let call = 0; call < 2; call++) {
       nextCall();
-      expect(await readFacts(aws(), SIGNAL, [ids.slice(0, split), ids.slice(split)], warm)).toEqual({ facts: expected, errors: [] });
+      const waves = [ids.slice(0, split), ids.slice(split)];
+      expect(await readFacts(aws(), { ...SIGNAL, ignoreTaskFamilies }, waves, { warm }))
+        .toEqual({ facts: expected, errors: [] });
     }
   },
 ), { seed: 1, numRuns: 40 }));
 
-test('2,000 hosts of ten tasks are counted in one call, and anew with half the requests in the next', async () => {
-  const { ids, hosts, counts } = fleetOf(2000, ['logs'], () => 9);
-  const warm = new Store();
-  expect(await readFacts(aws(), SIGNAL, [ids], warm)).toEqual({ facts: counts, errors: [] });
+test.each([
+  ['protects', 0, ['logs']],
+  ['protects', 0, ['a', 'b', 'c', 'd', 'e']],
+  ['ranks', -Infinity, ['logs']],
+])('one call tells 2,000 hosts apart for a rule that %s above %d, with the daemons %j', async (_, exactUpTo, daemons) => {
+  const { ids, counts } = fleetOf(2000, daemons, (n) => (n % 400 === 399 ? 0 : 1 + n % 3));
+  expect(await readFacts(aws(), SIGNAL, [ids], { exactUpTo })).toEqual({ facts: counts, errors: [] });
   expect(reads().length).toBeLessThanOrEqual(90);
-
-  nextCall();
-  // The total stays the same, so only a fresh look at the daemons shows it.
-  cluster().stop(hosts[1500].tasks[0]);
-  cluster().run(hosts[1500]);
-  expect(await readFacts(aws(), SIGNAL, [ids], warm)).toEqual({ facts: { ...counts, [ids[1500]]: 10 }, errors: [] });
-  expect(reads().length).toBeLessThanOrEqual(50);
 });
 
-test.each([2, 5])('with %d daemons on 2,000 hosts, the emptiest are counted, no count is wrong and nothing is throttled', async (daemons) => {
-  const { ids, counts } = fleetOf(2000, ['a', 'b', 'c', 'd', 'e'].slice(0, daemons), (n) => (n % 400 === 399 ? 0 : 5));
+test('a count is read anew in each call, even if the total stays the same', async () => {
+  const { ids, hosts } = fleetOf(6, ['logs'], () => 0);
   const warm = new Store();
-  for (let call = 0; call < 3; call++, nextCall()) {
-    const { facts, errors } = await readFacts(aws(), SIGNAL, [ids], warm);
-    expect(ids.filter((id) => facts[id] !== counts[id] && (facts[id] !== 'skipped' || counts[id] === 0))).toEqual([]);
-    expect([...errors, ...aws().calls.flatMap(({ error }) => error ?? [])]).toEqual([]);
-  }
+  await readFacts(aws(), SIGNAL, [ids], { warm, exactUpTo: 0 });
+  cluster().stop(hosts[3].tasks[0]);
+  cluster().run(hosts[3]);
+  const { facts } = await readFacts(aws(), SIGNAL, [ids], { warm, exactUpTo: 0 });
+  expect(Object.values(facts)).toEqual([0, 0, 0, 1, 0, 0]);
+});
+
+test('no estimate lets a host pass a limit, whatever daemons it lacks and however many ignored tasks it has', () => {
+  const host = fc.record({ daemons: fc.subarray(['a', 'b', 'c']), sidecars: fc.nat(3), work: fc.nat(4) });
+  const hosts = fc.array(host, { minLength: 150, maxLength: 150 });
+  return fc.assert(fc.asyncProperty(hosts, fc.nat(2), fc.boolean(), async (fleet, limit, ignores) => {
+    aws().reset();
+    const { ids } = fleetOf(0, ['a', 'b', 'c'], () => 0);
+    for (const { daemons, sidecars, work } of fleet) {
+      ids.push(aws().account.launch().id);
+      cluster().register(
+        ids.at(-1)!,
+        ...daemons,
+        ...Array(ignores ? sidecars : 0).fill('side'),
+        ...Array(work).fill('web'),
+      );
+    }
+    const signal = { ...SIGNAL, ignoreTaskFamilies: ignores ? ['side'] : [] };
+    const { facts } = await readFacts(aws(), signal, [ids], { exactUpTo: limit });
+    const read = fleet.map(({ work }, n) => [facts[ids[n]], work]).filter(([fact]) => fact !== 'skipped');
+    expect(read.length).toBeGreaterThan(50);
+    expect(read.filter(([fact, work]: any) => fact !== work && !(fact > limit && work > limit))).toEqual([]);
+  }), { seed: 1, numRuns: 10 });
 });
 
 test('a cluster too large to list in one call is counted over several, with no host taken for unregistered meanwhile', async () => {
   const { ids, counts } = fleetOf(6000, [], () => 1);
   const asked = ids.slice(-10);
   const warm = new Store();
-  expect(Object.values((await readFacts(aws(), SIGNAL, [asked], warm)).facts)).toEqual(Array(10).fill('skipped'));
+  expect(Object.values((await readFacts(aws(), SIGNAL, [asked], { warm })).facts)).toEqual(Array(10).fill('skipped'));
   nextCall();
-  await readFacts(aws(), SIGNAL, [asked], warm);
+  await readFacts(aws(), SIGNAL, [asked], { warm });
   nextCall();
-  const { facts } = await readFacts(aws(), SIGNAL, [[...asked, 'i-0f']], warm);
+  const { facts } = await readFacts(aws(), SIGNAL, [[...asked, 'i-0f']], { warm });
   expect(facts).toEqual({ ...Object.fromEntries(asked.map((id) => [id, counts[id]])), 'i-0f': 0 });
-});
-
-test('on 10,000 hosts with a daemon, calls take turns until the one empty host is counted', async () => {
-  const { ids } = fleetOf(10_000, ['logs'], (n) => Number(n !== 9000));
-  const warm = new Store();
-  let fact;
-  for (let call = 0; call < 8 && fact !== 0; call++, nextCall()) fact = (await readFacts(aws(), SIGNAL, [ids], warm)).facts[ids[9000]];
-  expect(fact).toBe(0);
-});
-
-test('after a listing of daemons has run out of time, the next call counts the emptiest hosts without one', async () => {
-  const { ids } = fleetOf(500, ['logs'], (n) => Number(n !== 450));
-  aws().fault = ({ input }) => (input.serviceName ? 'hang' : undefined);
-  const warm = new Store();
-  await readFacts(aws(), SIGNAL, [ids.slice(0, 100)], warm, 1500);
-  nextCall();
-  expect((await readFacts(aws(), SIGNAL, [ids.slice(0, 100), ids.slice(100)], warm, 5000)).facts[ids[450]]).toBe(0);
 });
 
 test('an instance that registered again is counted by its new host too', async () => {
   const { ids, hosts } = fleetOf(6, [], () => 0);
   const warm = new Store();
-  await readFacts(aws(), SIGNAL, [ids], warm);
+  await readFacts(aws(), SIGNAL, [ids], { warm });
   hosts[0].agentConnected = false;
   hosts[1].status = 'INACTIVE';
   ids.slice(0, 2).forEach((id) => cluster().register(id, 'web'));
-  expect(Object.values((await readFacts(aws(), SIGNAL, [ids], warm)).facts)).toEqual([1, 1, 0, 0, 0, 0]);
+  expect(Object.values((await readFacts(aws(), SIGNAL, [ids], { warm })).facts)).toEqual([1, 1, 0, 0, 0, 0]);
 });
 
 test('a daemon that starts during the call does not cancel out a real task', async () => {
   const { ids, hosts } = fleetOf(6, [], () => 1);
   cluster().services.set('logs', 'DAEMON');
-  aws().fault = ({ operation }) => void (operation === 'ListTasks' && cluster().run(hosts[0], { service: 'logs', createdAt: clock + 100 }));
+  aws().fault = ({ operation }) => void (operation === 'ListTasks' && cluster().run(hosts[0], { service: 'logs' }));
   expect((await readFacts(aws(), SIGNAL, [ids])).facts[ids[0]]).toBe(1);
 });
 
-test.each(['ListContainerInstances', 'DescribeContainerInstances', 'ListServices', 'DescribeServices', 'ListTasks', 'DescribeTasks'])(
-  'when %s fails, busy hosts are unavailable',
-  async (failing) => {
-    const { ids } = fleetOf(6, ['logs'], () => 1);
-    aws().fault = ({ operation }) => (operation === failing ? 'denied' : undefined);
-    const { facts, errors } = await readFacts(aws(), SIGNAL, [ids]);
-    expect(Object.values(facts)).toEqual(Array(6).fill('unavailable'));
-    expect(errors[0]).toContain(failing);
-  },
-);
+test.each([
+  'ListContainerInstances',
+  'DescribeContainerInstances',
+  'ListServices',
+  'DescribeServices',
+  'ListTasks',
+  'DescribeTasks',
+])('when %s fails, busy hosts are unavailable', async (failing) => {
+  const { ids } = fleetOf(6, ['logs'], () => 1);
+  aws().fault = ({ operation }) => (operation === failing ? 'denied' : undefined);
+  const { facts, errors } = await readFacts(aws(), SIGNAL, [ids]);
+  expect(Object.values(facts)).toEqual(Array(6).fill('unavailable'));
+  expect(errors[0]).toContain(failing);
+});
 
 describe('under a policy', () => {
-  const policy = (prefer: boolean) => deployPolicy(({ stack }) => {
-    const tasks = Signal.ecsTasks(Cluster.fromClusterArn(stack, 'Cluster', 'arn:aws:ecs:us-east-1:111122223333:cluster/workers'));
+  const policy = (prefer: boolean, ignoreTaskFamilies?: string[]) => deployPolicy(({ stack }) => {
+    const workers = Cluster.fromClusterArn(stack, 'Cluster', 'arn:aws:ecs:us-east-1:111122223333:cluster/workers');
+    const tasks = Signal.ecsTasks(workers, { ignoreTaskFamilies });
     return prefer ? { prefer: [Preference.lowest(tasks)] } : { protect: [Protection.above(tasks, 0)] };
   });
 
@@ -150,16 +169,19 @@ describe('under a policy', () => {
     expect((await policy(false).ask(aws(), policyRequest(fleet, 4))).ids).toEqual([ids[2]]);
   });
 
-  test.each([true, false])('the one empty host of 2,000 is found, with prefer %s', async (prefer) => {
-    const { fleet, ids } = fleetOf(2000, ['logs'], (n) => (n === 1777 ? 0 : 9));
-    const environment = policy(prefer).start(aws());
-    let answer: string[] = [];
-    // A busy machine can cut a call short; the next goes on from there.
-    for (let call = 0; call < 10 && !answer.includes(ids[1777]); call++, nextCall()) {
-      answer = outcomeOf(await environment.invoke(policyRequest(fleet, 1))).ids;
-      expect(aws().calls.filter(({ error }) => error)).toEqual([]);
-    }
-    await environment.stop();
+  test('a host that runs only tasks of an ignored family may go', async () => {
+    const { fleet, hosts, ids } = fleetOf(3, [], () => 0);
+    hosts.forEach((host, n) => cluster().run(host, { family: n === 1 ? 'sidecar' : 'job' }));
+    expect((await policy(false, ['sidecar']).virtual(aws()).call(policyRequest(fleet, 3))).ids).toEqual([ids[1]]);
+  });
+
+  test('a revision in place of a family fails at synthesis', () => {
+    expect(() => policy(false, ['sidecar:3'])).toThrow(/holds "sidecar:3", but .* Give taskDefinition.family/);
+  });
+
+  test.each([true, false])('the one empty host of 2,000 is found in one call, with prefer %s', async (prefer) => {
+    const { fleet, ids } = fleetOf(2000, ['logs'], (n) => (n === 1777 ? 0 : 3));
+    const { ids: answer } = await policy(prefer).virtual(aws()).call(policyRequest(fleet, 1));
     expect(answer).toEqual([ids[1777]]);
   });
 });

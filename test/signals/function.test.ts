@@ -31,7 +31,8 @@ test.each([
 
 test('30,000 instances take six requests, and one that fails spoils only its own', async () => {
   const ids = Array.from({ length: 30_000 }, (_, n) => `i-${n}`);
-  answerWith(({ instanceIds }) => (instanceIds.includes('i-0') ? 'oops' : { values: Object.fromEntries(instanceIds.map((id) => [id, 1])) }));
+  answerWith(({ instanceIds }) =>
+    instanceIds.includes('i-0') ? 'oops' : { values: Object.fromEntries(instanceIds.map((id) => [id, 1])) });
   const { facts } = await read(ids);
   expect(ids.filter((id) => facts[id] === 1)).toEqual(ids.slice(5000));
   expect(aws().calls).toHaveLength(6);
@@ -47,7 +48,9 @@ describe('under a policy', () => {
     const handler = jest.fn(() => ({ values: { [fleet[0].id]: 1, [fleet[1].id]: 0 } }));
     answerWith(handler);
     expect((await ask(fleet)).ids).toEqual([fleet[1].id]);
-    expect(handler.mock.calls).toEqual([[{ autoScalingGroupName: 'workers', cause: 'INSTANCE_REFRESH', instanceIds: fleet.map(({ id }) => id) }]]);
+    expect(handler.mock.calls).toEqual([
+      [{ autoScalingGroupName: 'workers', cause: 'INSTANCE_REFRESH', instanceIds: fleet.map(({ id }) => id) }],
+    ]);
   });
 
   test('a function that never answers leaves everyone in place', async () => {

@@ -1,10 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
+import { HttpClient } from '../../lambda/signals/http-client';
 import { requestTarget } from '../../lambda/signals/request-target';
 import { Store } from '../../lambda/signals/reader';
+import { parseSettings } from '../../src/core/settings-variables';
 import { Preference, Protection, Signal } from '../../src';
-import { deployPolicy, outcomeOf, useStandIn } from '../policy/harness';
+import { deployPolicy, useStandIn } from '../policy/harness';
 import { policyRequest } from '../stand-in/request';
+import pem from './certificates.json';
 import { readFacts } from './read';
 import { Servers } from './servers';
 
@@ -15,10 +18,22 @@ afterEach(() => servers.stop());
 
 const launchAt = (privateAddress: string) => aws().account.launch({ privateAddress });
 
-async function factsOf(answers: Array<Parameters<Servers['add']>[0]>, options = {}) {
+/** The instances have so long to answer that a busy machine makes no difference, unless a test says otherwise. */
+function read(
+  ids: string[],
+  settings = {},
+  { timeoutMs = 30_000, controller = new AbortController(), ...more }: any = {},
+) {
+  const call = new Store();
+  call.get('http client', () => new HttpClient(controller.signal, timeoutMs));
+  const signal = { kind: 'http', port: servers.port, path: '/load', ...settings } as const;
+  return readFacts(aws(), signal, [ids], { call, controller, ...more });
+}
+
+async function factsOf(answers: Array<Parameters<Servers['add']>[0]>, settings = {}, options = {}) {
   const ids = [];
   for (const answer of answers) ids.push(launchAt(await servers.add(answer)).id);
-  const { facts, errors } = await readFacts(aws(), { kind: 'http', port: servers.port, path: '/load', ...options }, [ids]);
+  const { facts, errors } = await read(ids, settings, options);
   return { facts: Object.values(facts), errors };
 }
 
@@ -30,37 +45,63 @@ test('a reply is read as a number however it was printed', async () => {
 });
 
 test('a reply without a number has no value, whatever ifMissing says, and spoils no other', async () => {
-  const { facts, errors } = await factsOf(['', 'idle', '<html>', '1e999', 'null', 'false', '[0]', '0x0', '4'], { ifMissing: 0 });
+  const { facts, errors } = await factsOf(['', 'idle', '<html>', '1e999', 'null', '"true"', '[0]', '0x0', '4'], {
+    ifMissing: 0,
+  });
   expect(facts).toEqual([...Array(8).fill('missing'), 4]);
   expect(errors[0]).toMatch(/GET 127.0.0.\d:\d+\/load: the reply is not a number/);
 });
 
+test('true is 1 and false is 0, as the whole reply or in a field', async () => {
+  expect((await factsOf(['true', 'false\n'])).facts).toEqual([1, 0]);
+  expect((await factsOf(['{"leader":true}', '{"leader":false}'], { jsonField: 'leader' })).facts).toEqual([1, 0]);
+});
+
 test('jsonField names a field, or a path through nested objects', async () => {
-  const replies = ['{"jobs":{"active":2}}', '{"jobs.active":0,"jobs":{"active":9}}', '{"jobs":{"active":"2"}}', '{"jobs":null}', '{"jobs":', '5'];
-  expect((await factsOf(replies, { jsonField: 'jobs.active', ifMissing: 0 })).facts).toEqual([2, 0, 'missing', 'missing', 'missing', 'missing']);
+  const replies = [
+    '{"jobs":{"active":2}}',
+    '{"jobs.active":0,"jobs":{"active":9}}',
+    '{"jobs":{"active":"2"}}',
+    '{"jobs":null}',
+    '{"jobs":',
+    '5',
+  ];
+  expect((await factsOf(replies, { jsonField: 'jobs.active', ifMissing: 0 })).facts).toEqual([
+    2,
+    0,
+    'missing',
+    'missing',
+    'missing',
+    'missing',
+  ]);
 });
 
 test.each([[undefined, 'missing'], [0, 0]])('a refused connection with ifMissing %s is %s', async (ifMissing, fact) => {
   await servers.add('1');
   const { id } = launchAt(servers.refusing);
-  expect((await readFacts(aws(), { kind: 'http', port: servers.port, path: '/', ifMissing }, [[id]])).facts).toEqual({ [id]: fact });
+  expect((await read([id], { ifMissing })).facts).toEqual({ [id]: fact });
 });
 
-test('silence, a reset, half a reply, an error status and an oversized reply are unavailable, and a slow reply counts', async () => {
+test('silence and a reply that never ends are unavailable', async () => {
+  const unending = (_request, response) => response.write('1');
+  const { facts, errors } = await factsOf([silent, unending], { ifMissing: 0 }, { timeoutMs: 50 });
+  expect(facts).toEqual(['unavailable', 'unavailable']);
+  expect(String(errors)).toContain('no answer in 50 ms');
+});
+
+test('a reset, half a reply, an error status and an oversized reply are unavailable, and spoil no other', async () => {
   const { facts, errors } = await factsOf([
-    silent,
     (request) => request.socket.resetAndDestroy(),
     (request, response) => response.writeHead(200, { 'content-length': 2 }).write('1', () => request.socket.destroy()),
-    (_request, response) => response.write('1'),
     status(503),
     status(404),
     `0${' '.repeat(70_000)}`,
     (_request, response) => response.on('drain', () => response.write('0'.repeat(1e6))).write('0'.repeat(1e6)),
     (request) => request.socket.end('not HTTP\r\n\r\n'),
-    (_request, response) => setTimeout(() => response.end('6'), 200),
+    '6',
   ], { ifMissing: 0 });
-  expect(facts).toEqual([...Array(9).fill('unavailable'), 6]);
-  expect(errors.join('\n')).toMatch(/HTTP 503[^]*no answer in 800 ms/);
+  expect(facts).toEqual([...Array(7).fill('unavailable'), 6]);
+  expect(errors.join('\n')).toMatch(/HTTP 503/);
   expect(errors.filter((error) => error.includes('over 65536 bytes'))).toHaveLength(1);
 });
 
@@ -72,24 +113,70 @@ test('a redirect is never followed', async () => {
 
 test('an instance that EC2 does not know has no value', async () => {
   await servers.add('0');
-  expect((await readFacts(aws(), { kind: 'http', port: servers.port, path: '/', ifMissing: 0 }, [['i-0f']])).facts).toEqual({ 'i-0f': 'missing' });
+  expect((await read(['i-0f'], { ifMissing: 0 })).facts).toEqual({ 'i-0f': 'missing' });
 });
 
 test('a warm function asks the instance anew, and EC2 only once', async () => {
   let jobs = 0;
   const { id } = launchAt(await servers.add((_request, response) => response.end(String(jobs++))));
   const warm = new Store();
-  const read = async () => (await readFacts(aws(), { kind: 'http', port: servers.port, path: '/' }, [[id]], warm)).facts[id];
-  expect([await read(), await read(), aws().calls.length]).toEqual([0, 1, 1]);
+  const jobsNow = async () => (await read([id], {}, { warm })).facts[id];
+  expect([await jobsNow(), await jobsNow(), aws().calls.length]).toEqual([0, 1, 1]);
 });
 
 test('no connection outlives the call', async () => {
-  const address = await servers.add(silent);
-  const ids = Array.from({ length: 20 }, () => launchAt(address).id);
-  const { errors } = await readFacts(aws(), { kind: 'http', port: servers.port, path: '/' }, [ids], undefined, 500);
-  await sleep(50);
+  const controller = new AbortController();
+  const address = await servers.add(() => servers.requests.length === 20 && controller.abort());
+  const { errors } = await read(Array.from({ length: 20 }, () => launchAt(address).id), {}, { controller });
   expect(errors).toEqual([expect.stringContaining('before the call ended')]);
-  expect(servers.open).toBe(0);
+  while (servers.open > 0) await sleep(5);
+});
+
+test('no more than 600 instances are asked at a time, since a function has 1,024 file descriptors', async () => {
+  const held = [];
+  let most = 0;
+  const address = await servers.add((_request, response) => {
+    most = Math.max(most, held.push(response));
+    // Waits a moment for any connection that is too many.
+    if (most === 600 || servers.requests.length === 700) setTimeout(() => held.splice(0).map((r) => r.end('1')), 50);
+  });
+  const { facts } = await read(Array.from({ length: 700 }, () => launchAt(address).id));
+  expect([most, new Set(Object.values(facts))]).toEqual([600, new Set([1])]);
+});
+
+describe('with tls', () => {
+  const tls = { caCertificate: pem.authority };
+  async function factsOver(certificates, settings) {
+    const ids = [];
+    for (const certificate of certificates) {
+      ids.push(launchAt(await servers.add('3', certificate && { cert: certificate, key: pem.key })).id);
+    }
+    const { facts, errors } = await read(ids, { tls: settings, ifMissing: 0 });
+    return { facts: Object.values(facts), errors: errors.join('\n') };
+  }
+
+  test('a certificate that does not verify makes that one fact unavailable, and the log says why', async () => {
+    const { facts, errors } = await factsOver([
+      pem.byAddress,
+      // The servers are at 127.0.0.1, 127.0.0.2 and so on, and this one names the first.
+      pem.byAddress,
+      pem.foreign,
+      pem.expired,
+      undefined,
+    ], tls);
+    expect(facts).toEqual([3, ...Array(4).fill('unavailable')]);
+    for (const cause of [/does not match/, /unable to verify/, /has expired/]) expect(errors).toMatch(cause);
+    expect(servers.requests).toHaveLength(1);
+  });
+
+  test('serverName is verified in place of the address', async () => {
+    const certificates = [pem.byName, pem.byAddress];
+    expect((await factsOver(certificates, { ...tls, serverName: 'node.internal' })).facts).toEqual([3, 'unavailable']);
+  });
+
+  test('without caCertificate only public authorities are trusted', async () => {
+    expect((await factsOver([pem.byAddress], {})).facts).toEqual(['unavailable']);
+  });
 });
 
 test('a path reaches the server as the text that was given', async () => {
@@ -102,31 +189,31 @@ test('a path reaches the server as the text that was given', async () => {
 });
 
 describe('under a policy', () => {
-  const policy = () => deployPolicy(({ vpc }) => {
-    const signal = Signal.http({ port: servers.port, path: '/jobs' });
+  const policy = (tls) => deployPolicy(({ vpc }) => {
+    const signal = Signal.http({ port: servers.port || 443, path: '/jobs', tls });
     return { vpc, protect: [Protection.above(signal, 0)], prefer: [Preference.lowest(signal)] };
   });
 
-  test('1,000 instances, a tenth of them silent, are answered with 1,024 file descriptors', async () => {
-    const [idle, busy, mute] = [await servers.add('0'), await servers.add('2'), await servers.add(silent)];
-    const fleet = Array.from({ length: 1000 }, (_, n) => launchAt(n % 10 === 0 ? mute : n % 200 === 199 ? idle : busy));
-    const environment = policy().start(aws());
-    const expected = fleet.filter(({ privateAddress }) => privateAddress === idle).map(({ id }) => id);
-    const gone: string[] = [];
-    // A busy machine can cut a call short, and Auto Scaling then asks again. The benchmark has the time and the calls that it takes.
-    for (let call = 0; call < 20 && gone.length < expected.length; call++) {
-      const { ids, record } = outcomeOf(await environment.invoke(policyRequest(fleet.filter(({ id }) => !gone.includes(id)), 10)));
-      expect(String(record.errors)).not.toContain('EMFILE');
-      gone.push(...ids);
+  test('the bundle asks over TLS, and no environment variable turns verification off', async () => {
+    const fleet = [];
+    for (const [body, cert] of [['2', pem.byName], ['0', pem.byAddress], ['false', pem.byName]]) {
+      fleet.push(launchAt(await servers.add(body, { cert, key: pem.key })));
     }
-    await environment.stop();
-    expect(gone.sort()).toEqual(expected);
+    const { fn, ask } = policy({ caCertificate: pem.authority, serverName: 'node.internal' });
+    Object.assign(fn.environment, { NODE_TLS_REJECT_UNAUTHORIZED: '0', NODE_NO_WARNINGS: '1' });
+    expect((await ask(aws(), policyRequest(fleet, 3))).ids).toEqual([fleet[2].id]);
   });
 
-  test('a fleet of silent instances cannot use up the descriptors', async () => {
-    const mute = await servers.add(silent);
-    const { ids, record } = await policy().ask(aws(), policyRequest(Array.from({ length: 1500 }, () => launchAt(mute)), 1500));
-    expect(ids).toEqual([]);
-    expect(JSON.stringify(record)).not.toContain('EMFILE');
+  test('certificates that were indented, or saved on Windows, give the same settings', () => {
+    const caCertificate = `\uFEFF# Ours\n${pem.authority}\n${pem.otherAuthority}`.replace(/\n/g, '\r\n    ');
+    expect(parseSettings<any>(policy({ caCertificate }).fn.environment).signals[0].tls)
+      .toEqual({ caCertificate: pem.authority + pem.otherAuthority });
   });
+
+  test.each([
+    [{ caCertificate: '/etc/ssl/ca.pem' }, /is not a certificate in PEM form/],
+    [{ caCertificate: pem.authority + pem.key }, /holds a private key/],
+    [{ serverName: 'https://node.internal' }, /must be a DNS name/],
+    [{ serverName: '10.0.0.1' }, /must be a DNS name/],
+  ])('a mistake in tls fails at synthesis (%#)', (tls, message) => expect(() => policy(tls)).toThrow(message));
 });

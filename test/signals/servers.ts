@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import * as http from 'node:http';
+import * as https from 'node:https';
 import type { AddressInfo } from 'node:net';
 
 /** Instances' own servers: one port, and a loopback address for each way of answering. */
@@ -13,14 +14,16 @@ export class Servers {
   /** Nothing of ours listens here. */
   public readonly refusing = '127.0.0.250';
 
-  /** Starts a server, and gives its address. The first is 127.0.0.1. */
-  public async add(answer: string | http.RequestListener): Promise<string> {
+  /** Starts a server, and gives its address. The first is 127.0.0.1. With a certificate it speaks HTTPS. */
+  public async add(answer: string | http.RequestListener, certificate?: https.ServerOptions): Promise<string> {
     const address = `127.0.0.${this.servers.length + 1}`;
-    const server = http.createServer((request, response) => {
+    const listener: http.RequestListener = (request, response) => {
       this.requests.push(request.url!);
       if (typeof answer === 'string') response.end(answer);
       else answer(request, response);
-    }).on('connection', (socket) => {
+    };
+    const server: http.Server = certificate ? https.createServer(certificate, listener) : http.createServer(listener);
+    server.on('connection', (socket) => {
       this.open++;
       socket.on('close', () => this.open--);
     });
@@ -31,6 +34,8 @@ export class Servers {
   }
 
   public async stop(): Promise<void> {
-    await Promise.all(this.servers.map((server) => new Promise((resolve) => server.close(resolve).closeAllConnections())));
+    await Promise.all(
+      this.servers.map((server) => new Promise((resolve) => server.close(resolve).closeAllConnections())),
+    );
   }
 }
