@@ -4,9 +4,6 @@ import type { PolicySettings } from '../src/core/policy-settings';
 import { CLI_APIS, CPU, LEAST_CPU, wireHook, wirePolicy } from '../test/cli/accounts';
 import { CLI, runCli } from '../test/cli/run-cli';
 import { GROUP } from '../test/stand-in/account';
-import { autoScaling } from '../test/stand-in/auto-scaling';
-import { cloudWatch } from '../test/stand-in/cloudwatch';
-import { ec2 } from '../test/stand-in/ec2';
 import { beginTransition } from '../test/stand-in/lifecycle';
 import { StandIn } from '../test/stand-in/server';
 import { medians, type Row } from './measure';
@@ -41,7 +38,11 @@ async function onGroup(aws: StandIn, command: string, size: number, rules = RULE
     wireHook(aws.account);
     for (let n = 0; n < size; n++) {
       const tags = n % 10 === 0 ? { ...TAGS, keep: 'true' } : TAGS;
-      const instance = aws.account.launch({ zone: ZONES[n % ZONES.length], tags, metrics: { CPUUtilization: (n * 7919) % size / size * 100 } });
+      const instance = aws.account.launch({
+        zone: ZONES[n % ZONES.length],
+        tags,
+        metrics: { CPUUtilization: (((n * 7919) % size) / size) * 100 },
+      });
       if (n % 100 === 99) beginTransition(aws, instance, 'terminate');
     }
     aws.latency = LATENCY_MS;
@@ -59,9 +60,10 @@ async function onGroup(aws: StandIn, command: string, size: number, rules = RULE
 
 export async function run(): Promise<Row[]> {
   const rows = [await help()];
-  const aws = await StandIn.start(autoScaling, cloudWatch, ec2, ...CLI_APIS);
+  const aws = await StandIn.start(...CLI_APIS);
   try {
-    for (const command of ['doctor', 'explain']) for (const size of [10, 1000, 30_000]) rows.push(await onGroup(aws, command, size));
+    for (const command of ['doctor', 'explain'])
+      for (const size of [10, 1000, 30_000]) rows.push(await onGroup(aws, command, size));
     rows.push(await onGroup(aws, 'explain', 30_000, LEAST_CPU));
   } finally {
     await aws.stop();

@@ -3,7 +3,7 @@ import { SETTINGS_VARIABLE } from '../src/core/names';
 import type { PolicySettings } from '../src/core/policy-settings';
 import { signalsOf } from '../src/core/protections';
 import { parseSettings } from '../src/core/settings-variables';
-import type { SignalKind } from '../src/core/signal-settings';
+import { SIGNAL_TRAITS } from '../src/core/signal-settings';
 import { CliError, EXIT } from './errors';
 
 const FIELDS: Record<keyof PolicySettings, true> = {
@@ -16,34 +16,25 @@ const FIELDS: Record<keyof PolicySettings, true> = {
   dryRun: true,
   weights: true,
 };
-const KINDS: Record<SignalKind, true> = {
-  metric: true,
-  age: true,
-  tag: true,
-  hold: true,
-  spot: true,
-  ecsTasks: true,
-  leases: true,
-  idleTime: true,
-  http: true,
-  function: true,
-};
 const TESTS = ['above', 'below', 'during', 'outside'];
 
-/** A later release may deploy rules that this one has never heard of. To pass over them would be to explain another policy. */
+/** A later release may deploy rules that this one does not know. Without them it would explain another policy. */
 function unknownPart(settings: PolicySettings): string | undefined {
-  const { signals, protect, prefer } = settings;
-  if (![signals, protect, prefer].every(Array.isArray)) return 'no list of rules';
+  const { signals, protect, avoid = [], prefer } = settings;
+  if (![signals, protect, avoid, prefer].every(Array.isArray)) return 'no list of rules';
   const unknown = Object.keys(settings).find((field) => !Object.hasOwn(FIELDS, field))
-    ?? signals.find(({ kind }) => !Object.hasOwn(KINDS, kind))?.kind
-    ?? protect.find(({ test }) => !TESTS.includes(test))?.test;
+    ?? signals.find(({ kind }) => !Object.hasOwn(SIGNAL_TRAITS, kind))?.kind
+    ?? [...protect, ...avoid].find(({ test }) => !TESTS.includes(test))?.test;
   if (unknown !== undefined) return `"${unknown}", which this release does not know`;
-  const places = [...signalsOf(protect), ...prefer.map(({ signal }) => signal)];
+  const places = [...signalsOf([...protect, ...avoid]), ...prefer.map(({ signal }) => signal)];
   return places.every((place) => signals[place]) ? undefined : 'a rule without its signal';
 }
 
-/** The settings of a bundled function; undefined for a user's own handler, whose variables may be secrets and go no further. */
-export function deployedSettings<Settings>(configuration: FunctionConfiguration, problemOf?: (settings: Settings) => string | undefined): Settings | undefined {
+/** The settings of a bundled function. Undefined for a user's own, whose variables may be secrets and go no further. */
+export function deployedSettings<Settings>(
+  configuration: FunctionConfiguration,
+  problemOf?: (settings: Settings) => string | undefined,
+): Settings | undefined {
   const { FunctionName, Environment: { Variables = {}, Error: failure } = {} } = configuration;
   // Lambda answers with an error in place of the variables that it cannot decrypt for the caller.
   if (failure) throw new CliError(`Cannot read the settings of ${FunctionName} (${failure.Message})`, 'Allow kms:Decrypt on its key', EXIT.unreadable);

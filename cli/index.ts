@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-/** The `cdk-scale-in` command. Each subcommand loads its code with `import()` when it runs, which keeps `--help` quick. */
+/** The `cdk-scale-in` command. Each subcommand loads its code only when it runs, which keeps `--help` quick. */
 import { readFileSync } from 'node:fs';
 import * as path from 'node:path';
 import { Command, CommanderError } from 'commander';

@@ -1,4 +1,4 @@
-/** Text for a terminal. Names, tags and error messages come from elsewhere, and must not move the cursor or forge a line. */
+/** Text for a terminal. Names, tags and errors come from elsewhere, and must not move the cursor or forge a line. */
 
 // Controls, line separators, and the invisible characters that hide or reorder text.
 const UNSAFE = /[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]/gu;
@@ -33,6 +33,11 @@ export function duration(milliseconds: number): string {
   if (days > 0) return `${days} d${hours ? ` ${hours} h` : ''}`;
   if (hours > 0) return `${hours} h${minutes ? ` ${minutes} min` : ''}`;
   return minutes > 0 ? `${minutes} min` : `${seconds} s`;
+}
+
+/** A clause as a sentence of its own. */
+export function sentence(clause: string): string {
+  return `${clause[0].toUpperCase()}${clause.slice(1)}.`;
 }
 
 /** The first few, and how many more there are. */

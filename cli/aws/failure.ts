@@ -1,10 +1,13 @@
+import type { Call } from '../../lambda/aws/light-client';
 import { CliError, EXIT } from '../errors';
 
 const DENIED = /^(AccessDenied|UnauthorizedOperation|AuthorizationError)/;
 const BAD_CREDENTIALS = /^(ExpiredToken|RequestExpired|InvalidClientTokenId|UnrecognizedClient|SignatureDoesNotMatch|InvalidSignature|AuthFailure)/;
 const THROTTLED = /^(Throttl|RequestLimitExceeded|TooManyRequests)/;
 
-function explain({ name, message, code, $metadata }: Error & { code?: string; $metadata?: { httpStatusCode?: number } }, action: string): [string, string] {
+type SdkError = Error & { code?: string; $metadata?: { httpStatusCode?: number } };
+
+function causeAndFix({ name, message, code, $metadata }: SdkError, action: string): [string, string] {
   // A refused connection to a name with several addresses has a code and no message.
   const detail = (message || code || name).split('\n')[0].replace('@smithy/node-http-handler - ', '');
   if (DENIED.test(name)) return [`No permission for ${action} (${detail})`, 'Allow it, or choose another --profile'];
@@ -22,9 +25,15 @@ export class AwsFailure extends CliError {
   public readonly code: string;
 
   constructor(error: unknown, action: string) {
-    super(...explain(error as Error, action), EXIT.unreadable);
+    super(...causeAndFix(error as Error, action), EXIT.unreadable);
     this.code = (error as Error).name;
   }
+}
+
+/** The IAM action of a call that is written for the functions. */
+export function actionOf({ service: { signingName }, headers, body }: Call<unknown>): string {
+  const operation = headers['x-amz-target']?.split('.').pop() ?? /(?:^|&)Action=(\w+)/.exec(body)?.[1];
+  return `${signingName === 'monitoring' ? 'cloudwatch' : signingName}:${operation ?? 'InvokeFunction'}`;
 }
 
 /** For `catch`: a resource that does not exist is an answer, not a failure. */

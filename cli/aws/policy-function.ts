@@ -2,9 +2,10 @@ import { GetFunctionConfigurationCommand, type FunctionConfiguration, type Lambd
 import type { FunctionArn } from './arn';
 import { ifNotFound } from './failure';
 
-/** What Auto Scaling would run: for an alias, Lambda answers with the version that it points to. Undefined if there is none. */
-export function readFunction(lambda: LambdaClient, { base, qualifier }: FunctionArn): Promise<FunctionConfiguration | undefined> {
-  return lambda.send(new GetFunctionConfigurationCommand({ FunctionName: base, Qualifier: qualifier })).catch(ifNotFound);
+/** For an alias, Lambda answers with the version that it points to. Undefined if there is no such function. */
+export function readFunction(lambda: LambdaClient, fn: FunctionArn): Promise<FunctionConfiguration | undefined> {
+  const command = new GetFunctionConfigurationCommand({ FunctionName: fn.base, Qualifier: fn.qualifier });
+  return lambda.send(command).catch(ifNotFound);
 }
 
 export function logGroupOf({ LoggingConfig, FunctionName }: FunctionConfiguration): string {

@@ -1,25 +1,24 @@
 /** The outcome under a handler of the user's own, which has no rules to read: only running it tells. */
 import { InvokeCommand, LambdaClient } from '@aws-sdk/client-lambda';
 import { CALLER_TIMEOUT_MS } from '../../src/core/names';
-import { totalAsked } from '../../src/core/request';
+import { totalAsked, type Request } from '../../src/core/request';
 import type { FunctionArn } from '../aws/arn';
 import type { Session } from '../aws/session';
 import { someOf } from '../terminal';
-import type { Listed } from './likely-request';
-import type { Outcome } from './outcome';
+import type { Listed } from './members';
+import { undecided, type Outcome } from './outcome';
 import type { PolicyRequest } from './saved-request';
 
 const OWN = { rules: ['your own handler'], signals: [], errors: [] };
 const EXCERPT = 300;
 
-export function notInvoked({ request }: PolicyRequest): Outcome {
-  return {
+export function notInvoked(request: Request): Outcome {
+  return undecided(request, 'the handler decides', {
     ...OWN,
     result: 'unknown',
-    verdicts: request.candidates.map(({ id }) => ({ id, verdict: 'offered', reason: 'the handler decides' })),
+    proviso: 'Who may go depends on your own handler.',
     errors: ['The function runs your own handler, so there are no rules to read. Add --invoke to run it on this request.'],
-    summary: ['Who would go depends on the handler.'],
-  };
+  });
 }
 
 function idsIn(payload: string): string[] | undefined {
@@ -31,7 +30,12 @@ function idsIn(payload: string): string[] | undefined {
   }
 }
 
-export async function byHandler(session: Session, fn: FunctionArn, { event, request }: PolicyRequest, listed: readonly Listed[]): Promise<Outcome> {
+export async function byHandler(
+  session: Session,
+  fn: FunctionArn,
+  { event, request }: PolicyRequest,
+  listed: readonly Listed[],
+): Promise<Outcome> {
   const start = performance.now();
   // One attempt, since the handler may do more than read.
   const reply = await session.client(LambdaClient, 'lambda', 1)
@@ -40,9 +44,15 @@ export async function byHandler(session: Session, fn: FunctionArn, { event, requ
   const payload = reply.Payload?.transformToString() ?? '';
   const answer = reply.FunctionError ? undefined : idsIn(payload);
   if (!answer) {
-    const problem = reply.FunctionError ? 'The handler failed' : 'The handler did not answer { "InstanceIDs": [...] }';
-    const summary = [`${problem}: ${payload.slice(0, EXCERPT)}`, 'Nobody would go, and the next policy would not take over.'];
-    return { ...notInvoked({ event, request }), errors: [], answer: [], result: 'held', summary };
+    const problem = reply.FunctionError ? 'your handler failed' : 'your handler did not answer { "InstanceIDs": [...] }';
+    return undecided(request, 'the handler gave no answer', {
+      ...OWN,
+      answer: [],
+      result: 'held',
+      choice: { ids: [], isTie: false },
+      obstacle: `${problem}: ${payload.slice(0, EXCERPT)}`,
+      remarks: ['The next policy does not take over.'],
+    });
   }
 
   const named = new Set(answer);
@@ -55,13 +65,19 @@ export async function byHandler(session: Session, fn: FunctionArn, { event, requ
     ...OWN,
     answer,
     result: surplus < 0 ? 'held' : 'goes',
+    choice: { ids: [...goes], isTie: surplus > 0 },
+    obstacle: surplus < 0 ? `your handler names ${going.length > 0 ? 'too few instances' : 'no instance that can go'}` : undefined,
     verdicts: [
-      ...going.map(({ id }) => ({ id, verdict: surplus > 0 ? 'tied' : 'chosen', reason: `named by the handler${offered.has(id) ? '' : ', though not offered'}` })),
-      ...[...offered].filter((id) => !goes.has(id)).map((id) => ({ id, verdict: 'not-named', reason: 'not in the handler\'s answer' })),
+      ...going.map(({ id }) => ({
+        id,
+        verdict: surplus > 0 ? 'tied' : 'chosen',
+        reason: `named by the handler${offered.has(id) ? '' : ', though not offered'}`,
+      })),
+      ...[...offered].filter((id) => !goes.has(id))
+        .map((id) => ({ id, verdict: 'not-named', reason: 'not in the handler\'s answer' })),
     ],
-    summary: [
-      going.length === 0 ? 'Nobody would go.' : `${surplus > 0 ? 'Named' : 'Would go'}: ${someOf([...goes], 10)}.`,
-      ...(surplus > 0 ? ['That is more than is asked. Auto Scaling ignores the order, and the next policies choose among them.'] : []),
+    remarks: [
+      ...(surplus > 0 ? ['The handler names more than is asked, and Auto Scaling ignores their order.'] : []),
       ...(idle.length > 0 ? [`Also named, to no effect, being protected, out of service or not in the group: ${someOf(idle)}.`] : []),
       ...(took > CALLER_TIMEOUT_MS ? [`The call took ${took} ms from here, and Auto Scaling hangs up at ${CALLER_TIMEOUT_MS} ms.`] : []),
     ],

@@ -1,21 +1,20 @@
-/** `cdk-scale-in explain`: who would go now, and why. */
-import { LambdaClient } from '@aws-sdk/client-lambda';
+/** `cdk-scale-in explain`: why a group is not shrinking, and who would go. */
 import { totalAsked } from '../../src/core/request';
-import { shortName } from '../aws/arn';
-import { describeGroup, openGroup, type Group } from '../aws/group';
-import { readFunction } from '../aws/policy-function';
-import type { Session, SessionOptions } from '../aws/session';
-import { deployedRules } from '../deployed-settings';
+import { openTarget } from '../aws/group';
+import type { SessionOptions } from '../aws/session';
+import { runChecks, type CheckName, type CheckResult } from '../checks';
+import { findingAsJson } from '../checks/finding';
+import { Subject } from '../checks/subject';
 import { CliError, EXIT } from '../errors';
-import { counted, printJson, printLines, someOf } from '../terminal';
+import { printJson, printLines } from '../terminal';
 import { describeFile } from '../text-file';
-import { byHandler, notInvoked } from './by-handler';
-import { byRules, withheld, type Permits } from './by-rules';
-import { listMembers, requestFor } from './likely-request';
-import { inferPurchaseOptions, SPOT_SIGNAL } from './purchase-options';
-import { describeRequest, listing, rowsOf } from './report';
+import { answerForGroup, answerForInstance, type Evidence } from './answer';
+import type { Permits } from './by-rules';
+import { readDemand } from './demand';
+import { reportLines, summaryOf, TERMINATION_CHECKS } from './report';
+import { rowsOf } from './rows';
 import { readSavedRequest } from './saved-request';
-import { Survey } from './survey';
+import { select } from './selection';
 
 export interface ExplainOptions extends SessionOptions, Permits {
   readonly cause?: string;
@@ -26,77 +25,77 @@ export interface ExplainOptions extends SessionOptions, Permits {
 }
 
 const STATUS = { goes: EXIT.ok, held: EXIT.found, unknown: EXIT.unreadable };
-const MAX_ERRORS = 10;
 
-async function readPolicy(session: Session, { name, policies, policyFunction: fn }: Group) {
-  if (!fn) throw new CliError(`${name} has no function among its termination policies (${policies.join(', ')})`, 'Try those policies with the simulate command');
-  const configuration = await readFunction(session.client(LambdaClient, 'lambda'), fn);
-  if (!configuration) throw new CliError(`${fn.arn} does not exist, so nothing is terminated`, 'Run doctor for the way out', EXIT.found);
-  return { fn, version: configuration.Version, settings: deployedRules(configuration) };
+/** For `catch`, on a read whose failure a check reports. */
+const reportedByACheck = () => undefined;
+
+async function check(subject: Subject): Promise<CheckResult[]> {
+  const ifRelevant = async (name: CheckName, isRelevant: Promise<boolean | undefined>) =>
+    (await isRelevant.catch(reportedByACheck) ? runChecks([name], subject) : []);
+  return (await Promise.all([
+    runChecks([...TERMINATION_CHECKS, 'waits'], subject),
+    ifRelevant('hooks', subject.waits().then(({ waits }) => waits.length > 0)),
+    ifRelevant('agents', subject.settings().then((settings) => settings?.signals.some((one) => 'keyPrefix' in one))),
+  ])).flat();
 }
 
 /** Returns the exit status. */
-export async function explain(nameOrArn: string, options: ExplainOptions): Promise<number> {
+export async function explain(target: string, options: ExplainOptions): Promise<number> {
   const saved = options.request === undefined ? undefined : await readSavedRequest(options.request);
-  const { session, group } = await openGroup(nameOrArn, options);
-  if (saved && saved.request.groupName !== group.name) {
-    throw new CliError(`${describeFile(options.request!)} is a request for the group "${saved.request.groupName}"`, 'Name that group');
+  const { session, group, instanceId } = await openTarget(target, options);
+  if (saved && saved.groupName !== group.name) {
+    throw new CliError(`${describeFile(options.request!)} is a request for the group "${saved.groupName}"`, 'Name that group');
   }
-  const { fn, version, settings } = await readPolicy(session, group);
+  const focus = { all: options.all, instanceId };
+  const subject = new Subject(session, group, focus);
 
-  const cause = saved?.request.cause ?? options.cause ?? 'SCALE_IN';
-  const zones = new Map([
-    ...(group.described.Instances ?? []).map(({ InstanceId, AvailabilityZone }) => [InstanceId!, AvailabilityZone!] as const),
-    ...(saved?.request.candidates ?? []).map(({ id, zone }) => [id, zone] as const),
+  const live = readDemand(subject);
+  const [demand, checks, configuration, { waits = [] } = {}, { cause, count, selection }] = await Promise.all([
+    live.demand,
+    check(subject),
+    subject.configuration().catch(reportedByACheck),
+    subject.waits().catch(reportedByACheck),
+    (async () => {
+      const cause = saved?.cause ?? options.cause ?? (options.count ? undefined : await live.cause) ?? 'SCALE_IN';
+      const count = options.count ?? ((cause === 'SCALE_IN' && group.surplus) || Math.min(1, group.inService.length));
+      return { cause, count, selection: await select(subject, { ...options, cause, count, saved }) };
+    })(),
   ]);
-  const aws = await session.lightConfig();
-  const survey = new Survey(aws, { groupName: group.name, cause, zoneOf: (id) => zones.get(id) }, (left) => {
-    if (process.stderr.isTTY) printLines([`Reading within AWS's rate limits: ${counted(left, 'instance')} to go.`], process.stderr);
-  });
-  // A user's function is asked later, and only about those that the policy would ask it about.
-  const signals = settings?.signals.filter((signal) => signal.kind !== 'function' && !withheld(signal, options)) ?? [];
-  await inferPurchaseOptions(group, signals, survey);
-  const everyone = await survey.read([SPOT_SIGNAL, ...signals], [...zones.keys()]);
 
-  const members = listMembers(group, survey.factsOf(SPOT_SIGNAL));
-  const count = options.count ?? (cause === 'SCALE_IN' ? Math.max(1, group.surplus) : 1);
-  const { event, request } = saved ?? requestFor(group, members, cause, count);
-  const ids = new Set(members.map(({ id }) => id));
-  const gone = request.candidates.filter(({ id }) => !ids.has(id));
-  const listed = [...members, ...gone.map((candidate) => ({ ...candidate, weight: 1, inService: false, barred: 'no longer in the group' }))];
+  const { event, request, listed, outcome } = selection;
+  const supposing = (saved ?? options.cause ?? options.count) === undefined
+    ? undefined
+    : `In this ${saved ? 'replay' : 'what-if'}, ${group.name} is asked to terminate ${saved ? totalAsked(request) : count} (${cause})`;
+  const evidence: Evidence = { group, demand, supposing, checks, outcome, waits };
+  const rows = rowsOf(outcome, listed, request);
+  const { result, reason, headline } = instanceId
+    ? answerForInstance(instanceId, rows.find(({ id }) => id === instanceId), evidence)
+    : answerForGroup(evidence);
+  const errors = [...new Set([...demand.errors, ...checks.flatMap(({ error }) => error ?? []), ...outcome.errors])];
+  const version = configuration?.Version;
 
-  const outcome = settings
-    ? await byRules({ settings, request, aws, survey, everyone, permits: options, fallbacks: group.policies.filter((policy) => policy !== fn.arn) })
-    : options.invoke ? await byHandler(session, fn, { event, request }, listed) : notInvoked({ event, request });
-
-  const failures = [...survey.failures].slice(0, MAX_ERRORS).map(([problem, names]) => `${[...names].join(', ').replace(/^spot\b/, 'purchase option')}: ${problem}`);
-  const errors = [...failures, ...outcome.errors];
-  const unoffered = saved ? 0 : count - totalAsked(request);
-  const isSuspended = group.described.SuspendedProcesses?.some(({ ProcessName }) => ProcessName === 'Terminate');
-  const summary = [
-    ...outcome.summary,
-    ...(unoffered > 0 ? [`Auto Scaling can offer only ${count - unoffered} of the ${count} asked: the rest is protected from scale-in, or not in service.`] : []),
-    ...(gone.length > 0 ? [`No longer in the group: ${someOf(gone.map(({ id }) => id))}.`] : []),
-    ...(isSuspended ? ['The Terminate process is suspended, so nobody goes whatever the function answers.'] : []),
-  ];
-  const isGuess = !saved && [...survey.factsOf(SPOT_SIGNAL).values()].includes('unavailable');
-  const result = isGuess || outcome.result === 'unknown' ? 'unknown' : unoffered > 0 || isSuspended ? 'held' : outcome.result;
-
-  const instances = rowsOf(outcome, listed, request);
   if (options.json) {
-    const { rules, answer = null } = outcome;
-    printJson({ formatVersion: 1, group: group.name, function: fn.arn, version, rules, result, answer, summary, errors, request: event, instances });
+    printJson({
+      formatVersion: 1,
+      headline,
+      reason,
+      result,
+      group: group.name,
+      instance: instanceId,
+      demand: { code: demand.code, cause: demand.cause ?? null, text: demand.text, details: demand.details },
+      findings: checks.flatMap(({ findings }) => findings).map(findingAsJson),
+      function: group.policyFunction?.arn ?? null,
+      version,
+      rules: outcome.rules,
+      answer: outcome.answer ?? null,
+      summary: summaryOf(evidence),
+      errors,
+      waits,
+      request: event,
+      instances: rows,
+    });
   } else {
-    printLines([
-      describeGroup(group),
-      `Function: ${shortName(fn)}, version ${version}`,
-      ...outcome.rules.map((rule) => `  ${rule}`),
-      `${saved ? 'Saved' : 'Likely'} request: ${describeRequest(request)}`,
-      '',
-      ...listing(instances, outcome, Boolean(options.all)),
-      '',
-      ...summary,
-    ]);
+    printLines(reportLines({ ...evidence, headline, version, request, isSaved: Boolean(saved), rows }, focus));
     printLines(errors.map((error) => `error: ${error}`), process.stderr);
   }
   return STATUS[result];

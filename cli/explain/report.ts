@@ -1,68 +1,98 @@
-/** An outcome as one row for each instance, and as text. */
+/** The text of `explain`: the answer, and then each question that leads to it, in the order in which things block. */
 import type { Request } from '../../src/core/request';
-import type { Fact } from '../../src/core/signal-settings';
-import { table } from '../table';
-import { counted, duration } from '../terminal';
-import type { Listed } from './likely-request';
-import type { Outcome } from './outcome';
+import { shortName } from '../aws/arn';
+import { describeGroup } from '../aws/group';
+import type { CheckName } from '../checks';
+import { describeFinding, labelled, worstFirst } from '../checks/finding';
+import { DETAILED_WAITS, type Focus } from '../checks/wait-reader';
+import { describeRelease, describeWait } from '../checks/wait-text';
+import { counted, sentence } from '../terminal';
+import { describeChoice, type Evidence } from './answer';
+import { describeRequest, listing, type Row } from './rows';
 
-export interface Row extends Pick<Listed, 'id' | 'zone' | 'type' | 'market'> {
-  readonly offered: boolean;
-  readonly verdict: string;
-  readonly reason: string;
-  /** By the signal's name. One that was not read is absent. */
-  readonly facts: Record<string, Fact | undefined>;
+export interface Report extends Evidence {
+  readonly headline: string;
+  readonly version?: string;
+  readonly request: Request;
+  readonly isSaved: boolean;
+  readonly rows: readonly Row[];
 }
 
-/** Those that go come first, and those that Auto Scaling does not offer last. */
-const ORDER = ['chosen', 'tied', 'over-budget', 'not-needed', 'offered', 'not-named', 'unavailable', 'protected', 'not-examined', 'not-offered'];
-/** A longer list would scroll the answer away, so it shows a few of each kind. */
-const LONG_LIST = 60;
-const OF_EACH_KIND = 8;
+/** Whether Auto Scaling can terminate an instance at all. */
+export const TERMINATION_CHECKS: CheckName[]
+  = ['policy-list', 'function', 'permission', 'recent-calls', 'processes', 'protection'];
 
-const kindOf = ({ verdict, reason }: Row) => `${verdict}\n${reason}`;
+const indented = (lines: readonly string[]) => lines.map((line) => line && `  ${line}`);
+const section = (question: string, lines: readonly string[]) =>
+  (lines.length > 0 ? ['', question, ...indented(lines)] : []);
 
-export function rowsOf({ verdicts, signals }: Outcome, listed: readonly Listed[], request: Request): Row[] {
-  const offered = new Set(request.candidates.map(({ id }) => id));
-  const judged = new Set(verdicts.map(({ id }) => id));
-  const byId = new Map(listed.map((instance) => [instance.id, instance]));
-  const others = listed.filter(({ id }) => !judged.has(id))
-    .map(({ id, barred }) => ({ id, verdict: 'not-offered', reason: barred ?? 'Auto Scaling asks for others first' }));
-  return [...verdicts, ...others].sort((a, b) => ORDER.indexOf(a.verdict) - ORDER.indexOf(b.verdict)).map(({ id, verdict, reason }) => {
-    // An instance can join the group between two reads of it.
-    const { zone = '', type = '', market = '' } = byId.get(id) ?? {};
-    const facts = Object.fromEntries(signals.map((signal) => [signal.name, signal.facts.get(id)]));
-    return { id, zone, type, market, offered: offered.has(id), verdict, reason, facts };
-  });
+/** The sentences that close the section on the rules. */
+export function summaryOf(evidence: Evidence): string[] {
+  const { proviso, obstacle, remarks } = evidence.outcome;
+  const lines = [proviso, describeChoice(evidence), obstacle && sentence(obstacle), ...remarks];
+  return lines.filter((line) => line !== undefined);
 }
 
-function showFact(fact: Fact | undefined, kind: string): string {
-  if (typeof fact !== 'number') return fact ?? '-';
-  if (kind === 'hold') return fact ? 'yes' : 'no';
-  return kind === 'age' ? duration(fact * 1000) : String(Number.isInteger(fact) ? fact : Number(fact.toPrecision(5)));
+function findingsOf({ checks }: Report, names: readonly CheckName[]) {
+  return worstFirst(checks.filter(({ check }) => names.includes(check)).flatMap(({ findings }) => findings));
 }
 
-export function describeRequest({ cause, asked, candidates }: Request): string {
-  const pools = asked.map(({ capacity, market, zone }) => `${capacity} ${market} in ${zone}`).join(', ');
-  return `${cause} of ${pools || 'nothing'}, from ${counted(candidates.length, 'candidate')}`;
+function demandLines({ demand: { cause, text, details } }: Report): string[] {
+  return [`${cause ? 'Yes' : 'No'}: ${text}.`, ...details.filter((line) => !text.includes(line)).map(sentence)];
 }
 
-/** The table of instances, and on a large group the count of each verdict. */
-export function listing(rows: readonly Row[], { signals }: Outcome, all: boolean): string[] {
-  const counts = new Map<string, number>();
-  const few = rows.filter((row) => counts.set(kindOf(row), (counts.get(kindOf(row)) ?? 0) + 1).get(kindOf(row))! <= OF_EACH_KIND);
-  const shown = all || rows.length <= LONG_LIST ? rows : few;
-  const lines = table(
-    ['INSTANCE', 'ZONE', 'MARKET', ...signals.map(({ name }) => ({ title: name, align: 'right' as const })), 'VERDICT', 'REASON'],
-    shown.map(({ id, zone, market, facts, verdict, reason }) =>
-      [id, zone, market, ...signals.map(({ name, kind }) => showFact(facts[name], kind)), verdict, reason]),
-  );
-  if (rows.length <= LONG_LIST) return lines;
-  const tally = [...counts].map(([kind, count]) => [count.toLocaleString('en-US'), ...kind.split(/\n(.*)/s, 2)]);
+function terminationLines(report: Report): string[] {
+  const { group: { policyFunction, policies }, version, checks } = report;
+  const findings = findingsOf(report, TERMINATION_CHECKS);
+  const isUnread = checks.some(({ check, error }) => error && TERMINATION_CHECKS.includes(check));
+  const verdict = findings.some(({ blocksScaleIn }) => blocksScaleIn) ? 'No' : isUnread ? 'Not known' : 'Yes';
+  const how = policyFunction
+    ? `It asks the function ${shortName(policyFunction)}${version ? `, version ${version}` : ''}.`
+    : `It asks no function, and goes by ${policies.join(', then ')}.`;
+  const shown = findings.filter(({ severity, blocksScaleIn }) => severity !== 'note' || blocksScaleIn);
+  return [`${verdict}. ${how}`, ...shown.flatMap(describeFinding)];
+}
+
+function rulesLines(report: Report, { all = false, instanceId }: Focus): string[] {
+  const { outcome, request, isSaved, rows } = report;
+  if (rows.length === 0) return [...outcome.rules, 'The group has no instance.'];
   return [
-    ...lines,
-    ...(shown.length < rows.length ? [`... and ${counted(rows.length - shown.length, 'more instance')}; --all lists them.`] : []),
+    ...outcome.rules,
+    `${isSaved ? 'Saved' : 'Likely'} request: ${describeRequest(request)}`,
     '',
-    ...table([{ title: 'COUNT', align: 'right' }, 'VERDICT', 'REASON'], tally),
+    ...listing(instanceId && !all ? rows.filter(({ id }) => id === instanceId) : rows, outcome, all),
+    '',
+    ...summaryOf(report),
+    ...findingsOf(report, ['agents']).flatMap(describeFinding),
+  ];
+}
+
+function waitLines(report: Report, { all, instanceId }: Focus): string[] {
+  const waits = report.waits.filter(({ id }) => id === (instanceId ?? id));
+  const shown = waits.slice(0, all ? undefined : DETAILED_WAITS);
+  const findings = findingsOf(report, ['waits', 'hooks'])
+    .filter(({ instances }) => !instanceId || !instances || instances.includes(instanceId));
+  return [
+    ...shown.flatMap((wait) =>
+      [...describeWait(wait), ...indented([describeRelease(wait), ...indented(wait.commands)])]),
+    ...(shown.length < waits.length ? [`... and ${counted(waits.length - shown.length, 'more instance')}; --all lists them.`] : []),
+    // A finding about a wait's length has details and commands, and those stand above.
+    ...findings.flatMap((finding) => {
+      const { severity, code, problem, details } = finding;
+      if (!details) return describeFinding(finding);
+      return severity === 'note' ? [] : labelled(severity.toUpperCase(), [`[${code}] ${problem}`]);
+    }),
+  ];
+}
+
+export function reportLines(report: Report, focus: Focus): string[] {
+  return [
+    report.headline,
+    '',
+    describeGroup(report.group),
+    ...section('Is anything asking it to shrink?', demandLines(report)),
+    ...section('Can Auto Scaling terminate an instance?', terminationLines(report)),
+    ...section('Who may go?', rulesLines(report, focus)),
+    ...section('What are instances waiting for?', waitLines(report, focus)),
   ];
 }

@@ -1,41 +1,37 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { lightClient, type AwsConfig, type Call, type Send } from '../../lambda/aws/light-client';
+import { lightClient, type AwsConfig, type Send } from '../../lambda/aws/light-client';
 import { FactReader } from '../../lambda/policy/fact-reader';
 import { TimeBox } from '../../lambda/policy/time-box';
 import { readSignal } from '../../lambda/signals';
 import { Store, type ReadContext, type SignalReader } from '../../lambda/signals/reader';
 import { describeSignal, type Fact, type SignalSettings } from '../../src/core/signal-settings';
-import { AwsFailure } from '../aws/failure';
+import { actionOf, AwsFailure } from '../aws/failure';
+import { CALL_LIMIT_MS, type Patience } from '../aws/patience';
 
 /** EC2 and ECS each give an account 20 reads a second, and the live policy function needs some of them. */
 const READS_PER_SECOND = 15;
 const RATIONED = ['ec2', 'ecs'];
-const ROUND_BUDGET_MS = 20_000;
 /** A very large ECS cluster could take hours at that pace. */
 const SURVEY_BUDGET_MS = 90_000;
-/** Sources spend their first rounds on listing, so the pace of those says little. */
+/** Readers spend their first rounds on listing, so the pace of those says little. */
 const ROUNDS_BEFORE_FORECAST = 3;
 
-function actionOf({ service: { signingName }, headers, body }: Call<unknown>): string {
-  const operation = headers['x-amz-target']?.split('.').pop() ?? /(?:^|&)Action=(\w+)/.exec(body)?.[1] ?? 'InvokeFunction';
-  return `${signingName === 'monitoring' ? 'cloudwatch' : signingName}:${operation}`;
-}
-
 /**
- * Facts about a whole group, through the policy function's own adapters, each read once.
+ * Facts about a whole group, through the policy function's own readers, each read once.
  * The function has 1.5 s and leaves the rest of a large fleet to its next calls; a survey goes on, round after round.
  */
 export class Survey {
   /** Why facts are unavailable: one entry for each cause, with the signals that it spoilt. */
   public readonly failures = new Map<string, Set<string>>();
-  /** Where a source keeps its place from one round to the next. */
+  /** Where a reader keeps its place from one round to the next. */
   private readonly warm = new Store();
   private readonly facts = new Map<string, Map<string, Fact>>();
   private deadline = performance.now() + SURVEY_BUDGET_MS;
   private nextRoundAt = 0;
 
   constructor(
-    private readonly aws: AwsConfig,
+    public readonly aws: AwsConfig,
+    private readonly patience: Patience,
     private readonly about: Pick<ReadContext, 'groupName' | 'cause' | 'zoneOf'>,
     private readonly onRound: (left: number) => void,
   ) {}
@@ -63,7 +59,8 @@ export class Survey {
       if (rounds >= ROUNDS_BEFORE_FORECAST && forecast > this.deadline) this.deadline = 0;
       if (rounds > 0 && performance.now() > this.deadline) return false;
       if (rounds > 0) this.onRound(left);
-      if (rounds > 0 || performance.now() > this.deadline) await sleep(Math.max(0, this.nextRoundAt - performance.now()));
+      const isPaced = rounds > 0 || performance.now() > this.deadline;
+      if (isPaced) await sleep(Math.max(0, this.nextRoundAt - performance.now()));
       await this.round(readings);
     }
   }
@@ -77,17 +74,19 @@ export class Survey {
   };
 
   private async round(readings: ReadonlyArray<{ signal: SignalSettings; ids: string[] }>): Promise<void> {
-    const time = new TimeBox(ROUND_BUDGET_MS);
+    const time = new TimeBox(CALL_LIMIT_MS);
     const guarded = time.guard(lightClient(this.aws, time.signal));
     this.nextRoundAt = Math.max(this.nextRoundAt, performance.now());
     const send: Send = (call) => {
       if (RATIONED.includes(call.service.signingName)) this.nextRoundAt += 1000 / READS_PER_SECOND;
-      return guarded(call).catch((error: Error) => {
-        // The adapters tell errors apart by name, so only the message changes.
-        throw error.name === 'AbortError' ? error : Object.assign(error, { message: new AwsFailure(error, actionOf(call)).message });
+      return this.patience.waitFor(actionOf(call), () => guarded(call)).catch((error: Error) => {
+        // The readers tell errors apart by name, so only the message changes.
+        if (error.name !== 'AbortError') error.message = new AwsFailure(error, actionOf(call)).message;
+        throw error;
       });
     };
-    const context = { ...this.about, now: Date.now(), send, abortSignal: time.signal, call: new Store(), warm: this.warm };
+    const { about, warm } = this;
+    const context = { ...about, now: Date.now(), send, abortSignal: time.signal, call: new Store(), warm };
 
     const readers = readings.map(({ signal }) =>
       new FactReader(signal, true, readSignal, { ...context, failed: (error) => this.failed(signal, String(error)) }));
@@ -101,8 +100,10 @@ export class Survey {
   }
 
   private failed(signal: SignalSettings, text: string): void {
+    if (text.includes('AbortError')) return;
     const name = describeSignal(signal);
-    const cause = text.slice(name.length + 2).replace(/^\w+: /, '').replace(/^no answer in time.*/, '$&. Check the network, and try again.');
-    if (!text.includes('AbortError')) this.failures.set(cause, (this.failures.get(cause) ?? new Set<string>()).add(name));
+    const cause = text.slice(name.length + 2).replace(/^\w+: /, '')
+      .replace(/^no answer in time.*/, '$&. Check the network, and try again.');
+    this.failures.set(cause, (this.failures.get(cause) ?? new Set<string>()).add(name));
   }
 }

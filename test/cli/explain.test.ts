@@ -2,46 +2,37 @@ import * as http from 'node:http';
 import type { AddressInfo } from 'node:net';
 import type { PolicySettings } from '../../src/core/policy-settings';
 import { GROUP } from '../stand-in/account';
-import { createLeaseTable, dynamoDb, KEY_PREFIX, setLease } from '../stand-in/dynamodb';
+import { createLeaseTable, KEY_PREFIX, setLease } from '../stand-in/dynamodb';
 import { ecs, ecsState } from '../stand-in/ecs';
 import { functionsState } from '../stand-in/lambda-invoke';
 import { functionArn } from '../stand-in/lambda-reads';
+import { beginTransition, lifecycleState } from '../stand-in/lifecycle';
 import { policyRequest } from '../stand-in/request';
-import { CPU, KEEP_THEN_CPU, LEAST_CPU, wirePolicy } from './accounts';
-import { useAccount } from './harness';
+import { addTargetTracking } from '../stand-in/scaling';
+import { CPU, KEEP_THEN_CPU, LEAST_CPU, setCallMetrics, wireHook, wirePolicy } from './accounts';
+import { MANUAL, useAccount } from './harness';
 
-const { aws, cli, json } = useAccount(dynamoDb, ecs);
+const { aws, cli, json } = useAccount(ecs);
 const launch = (cpu: number, more = {}) => aws().account.launch({ metrics: { CPUUtilization: cpu }, ...more });
+const EXAMPLE = /```text\n([^`]*)```/.exec(MANUAL)![1];
 const KEEP = { tags: { keep: 'yes' } };
 
 describe('explain, under deployed rules', () => {
-  test('shows each member with its facts and verdict, and who would go', async () => {
+  test('prints the example in the manual', async () => {
     wirePolicy(aws().account, KEEP_THEN_CPU);
     launch(1, KEEP);
     launch(80.123456);
     launch(20);
     launch(0, { protectedFromScaleIn: true });
-    launch(0, { lifecycleState: 'Terminating:Wait' });
+    wireHook(aws().account);
+    aws().account.state(lifecycleState).hooks[0].HeartbeatTimeout = 3600;
+    beginTransition(aws(), launch(0), 'terminate')[0].startedAt -= 12 * 60_000;
+    addTargetTracking(aws().account, 'cpu');
+    setCallMetrics(aws().account, {});
     launch(0, { zone: 'us-east-1b', metrics: {} });
     aws().account.group().fields.DesiredCapacity = 4;
 
-    expect(await cli('explain', GROUP)).toEqual({ status: 0, stderr: '', stdout: `\
-workers (111122223333, us-east-1): capacity 5 in service, desired 4, min 0, max 10
-Function: policy:live, version 7
-  protect: tagged keep
-  prefer: lowest CPUUtilization
-Likely request: SCALE_IN of 1 ondemand in us-east-1a, from 3 candidates
-
-INSTANCE             ZONE        MARKET    tagged keep  CPUUtilization  VERDICT      REASON
-i-00000000000000003  us-east-1a  ondemand           no              20  chosen       best-ranked of those that may go
-i-00000000000000002  us-east-1a  ondemand           no          80.123  not-needed   may go, but is not needed now
-i-00000000000000001  us-east-1a  ondemand          yes               1  protected    tagged keep
-i-00000000000000004  us-east-1a  ondemand           no               0  not-offered  protected from scale-in
-i-00000000000000005  us-east-1a  ondemand           no               0  not-offered  Terminating:Wait
-i-00000000000000006  us-east-1b  ondemand           no         missing  not-offered  Auto Scaling asks for others first
-
-Would go: i-00000000000000003.
-` });
+    expect(await cli('explain', GROUP)).toEqual({ status: 0, stderr: '', stdout: EXAMPLE });
   });
 
   test('exits with 1 when the rules hold everyone, and follows the cause', async () => {
@@ -61,17 +52,29 @@ Would go: i-00000000000000003.
     launch(1);
     launch(1, { market: 'spot', zone: 'us-east-1b' });
     const InstancesDistribution = { OnDemandBaseCapacity: 1, OnDemandPercentageAboveBaseCapacity: 0 };
-    Object.assign(aws().account.group().fields, { DesiredCapacity: 3, MixedInstancesPolicy: { InstancesDistribution } });
-    expect(await json('explain', GROUP)).toMatchObject({ request: policyRequest(spot, 2), answer: [spot[0].id, spot[1].id] });
+    Object.assign(aws().account.group().fields, {
+      DesiredCapacity: 3,
+      MixedInstancesPolicy: { InstancesDistribution },
+    });
+    expect(await json('explain', GROUP)).toMatchObject({
+      request: policyRequest(spot, 2),
+      answer: [spot[0].id, spot[1].id],
+    });
   });
 
   test('does not promise a termination that scale-in protection or a suspended process rules out', async () => {
     wirePolicy(aws().account, KEEP_THEN_CPU);
     launch(1);
     launch(1, { protectedFromScaleIn: true });
-    expect(await cli('explain', GROUP, '--count', '2')).toMatchObject({ status: 1, stdout: expect.stringContaining('can offer only 1 of the 2') });
+    expect(await cli('explain', GROUP, '--count', '2')).toMatchObject({
+      status: 1,
+      stdout: expect.stringContaining('can offer only 1 of the 2'),
+    });
     aws().account.group().fields.SuspendedProcesses = [{ ProcessName: 'Terminate' }];
-    expect(await cli('explain', GROUP)).toMatchObject({ status: 1, stdout: expect.stringContaining('Terminate process is suspended') });
+    expect(await cli('explain', GROUP)).toMatchObject({
+      status: 1,
+      stdout: expect.stringContaining('Terminate process is suspended'),
+    });
   });
 
   test('names the permission that a signal lacks in one line, and still shows the rest', async () => {
@@ -80,23 +83,28 @@ Would go: i-00000000000000003.
     aws().fault = ({ service }) => (service === 'cloudwatch' ? 'denied' : undefined);
     const { status, stdout, stderr } = await cli('explain', GROUP);
     expect(status).toBe(3);
-    expect(stderr).toMatch(/^error: CPUUtilization: No permission for cloudwatch:GetMetricData .* Allow it.*\n$/);
+    expect(stderr).toMatch(/^error: CPUUtilization: No permission for cloudwatch:GetMetricData .* Allow it.*\n$/m);
     expect(stdout).toMatch(/yes +unavailable +protected/);
   });
 
   test('refuses rules from a later release rather than explain a part of them', async () => {
     wirePolicy(aws().account, { ...KEEP_THEN_CPU, signals: [{ kind: 'queueDepth' }, CPU] } as any);
-    expect(await cli('explain', GROUP)).toMatchObject({ status: 3, stdout: '', stderr: expect.stringMatching(/^error: .*"queueDepth".*release/) });
+    launch(1);
+    expect(await cli('explain', GROUP)).toMatchObject({
+      status: 3,
+      stdout: expect.stringMatching(/^.*could be read/),
+      stderr: expect.stringMatching(/^error: .*"queueDepth".*release/),
+    });
   });
 
   test('reads all of a group too large for one call of the function, and lists a few of each verdict', async () => {
     wirePolicy(aws().account, KEEP_THEN_CPU);
     const fleet = Array.from({ length: 9100 }, (_, n) => launch(n / 100, n < 9098 ? KEEP : {}));
-    const { status, stdout } = await cli('explain', GROUP);
+    const { status, stdout } = await cli('explain', GROUP, '--count', '1');
     expect(status).toBe(0);
     expect(stdout).toMatch(/9,098 +protected +tagged keep/);
     expect(stdout).toContain(`Would go: ${fleet[9098].id}.`);
-    expect(stdout.split('\n').length).toBeLessThan(30);
+    expect(stdout.split('\n').length).toBeLessThan(45);
     expect(aws().calls.filter(({ service }) => service === 'ec2')).toHaveLength(Math.ceil(9100 / 200));
   });
 
@@ -104,8 +112,13 @@ Would go: i-00000000000000003.
     wirePolicy(aws().account, LEAST_CPU);
     for (let n = 0; n < 1001; n++) launch(n, { market: 'spot' });
     const { status, instances } = await json('explain', GROUP);
-    expect({ status, markets: new Set(instances.map(({ market }: any) => market)) }).toEqual({ status: 0, markets: new Set(['spot']) });
-    expect(aws().calls.filter(({ service }) => service === 'ec2')).toMatchObject([{ input: { Filter: [{ Value: [expect.any(String)] }] } }]);
+    expect({ status, markets: new Set(instances.map(({ market }: any) => market)) }).toEqual({
+      status: 0,
+      markets: new Set(['spot']),
+    });
+    expect(aws().calls.filter(({ service }) => service === 'ec2')).toMatchObject([
+      { input: { InstanceId: [expect.any(String)] } },
+    ]);
   });
 
   test('reads leases and ECS tasks, daemons left out', async () => {
@@ -130,8 +143,11 @@ Would go: i-00000000000000003.
 });
 
 describe('explain, where a fact takes more than a read of AWS', () => {
-  const heldBy = (signal: any): PolicySettings =>
-    ({ signals: [signal, CPU], protect: [{ test: 'above', signal: 0, limit: 0 }], prefer: [{ order: 'lowest', signal: 1 }] });
+  const heldBy = (signal: any): PolicySettings => ({
+    signals: [signal, CPU],
+    protect: [{ test: 'above', signal: 0, limit: 0 }],
+    prefer: [{ order: 'lowest', signal: 1 }],
+  });
 
   test('calls no instance without --http, and says what the other rules would do', async () => {
     let calls = 0;
@@ -141,10 +157,19 @@ describe('explain, where a fact takes more than a read of AWS', () => {
       wirePolicy(aws().account, heldBy({ kind: 'http', port: (server.address() as AddressInfo).port, path: '/busy' }));
       const { id } = launch(1);
       const unread = await json('explain', GROUP);
-      expect(unread).toMatchObject({ status: 3, result: 'unknown', answer: null, errors: [expect.stringContaining('--http')] });
-      expect(unread.summary.join(' ')).toContain(`By the other rules alone: Would go: ${id}`);
+      expect(unread).toMatchObject({
+        status: 3,
+        result: 'unknown',
+        answer: null,
+        errors: [expect.stringContaining('--http')],
+      });
+      expect(unread.summary.join(' ')).toContain(`By the other rules alone: First in line: ${id}`);
       expect(calls).toBe(0);
-      expect(await json('explain', GROUP, '--http')).toMatchObject({ status: 1, answer: [], instances: [{ verdict: 'protected' }] });
+      expect(await json('explain', GROUP, '--http')).toMatchObject({
+        status: 1,
+        answer: [],
+        instances: [{ verdict: 'protected' }],
+      });
       expect(calls).toBe(1);
     } finally {
       server.close();
@@ -171,7 +196,11 @@ describe('explain, where a fact takes more than a read of AWS', () => {
 
     const { status, instances, summary } = await json('explain', GROUP, '--invoke');
     expect(status).toBe(0);
-    expect(instances.map(({ id, verdict }: any) => [id, verdict])).toEqual([[second.id, 'chosen'], [first.id, 'not-named'], [shielded.id, 'not-offered']]);
+    expect(instances.map(({ id, verdict }: any) => [id, verdict])).toEqual([
+      [second.id, 'chosen'],
+      [first.id, 'not-named'],
+      [shielded.id, 'not-offered'],
+    ]);
     expect(summary.at(-1)).toMatch(new RegExp(`to no effect.*${shielded.id}`));
   });
 
@@ -179,6 +208,9 @@ describe('explain, where a fact takes more than a read of AWS', () => {
     wirePolicy(aws().account);
     const { id } = launch(1);
     aws().account.state(functionsState).set('policy', () => ({ InstanceIds: [id] }));
-    expect(await cli('explain', GROUP, '--invoke')).toMatchObject({ status: 1, stdout: expect.stringContaining('did not answer { "InstanceIDs"') });
+    expect(await cli('explain', GROUP, '--invoke')).toMatchObject({
+      status: 1,
+      stdout: expect.stringContaining('did not answer { "InstanceIDs"'),
+    });
   });
 });

@@ -19,5 +19,6 @@ export async function runCli(args: string[], { env, input, cwd }: RunOptions = {
   // The command may end without reading its input.
   child.stdin.on('error', () => {}).end(input);
   const [stdout, stderr, [status]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, 'close')]);
-  return { status: status as number, stdout, stderr };
+  // On a busy machine any call can be slow enough to be named.
+  return { status: status as number, stdout, stderr: stderr.replace(/^Still waiting for .*\n/gm, '') };
 }

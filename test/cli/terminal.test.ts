@@ -27,10 +27,14 @@ describe('text for a terminal', () => {
     ]);
   });
 
-  test.each([[-5, '0 s'], [59_999, '59 s'], [60_000, '1 min'], [3_600_000, '1 h'], [11_100_000, '3 h 5 min'], [187_200_000, '2 d 4 h']])(
-    '%d ms reads as %s',
-    (milliseconds, text) => expect(duration(milliseconds)).toBe(text),
-  );
+  test.each([
+    [-5, '0 s'],
+    [59_999, '59 s'],
+    [60_000, '1 min'],
+    [3_600_000, '1 h'],
+    [11_100_000, '3 h 5 min'],
+    [187_200_000, '2 d 4 h'],
+  ])('%d ms reads as %s', (milliseconds, text) => expect(duration(milliseconds)).toBe(text));
 });
 
 describe('a user\'s text file', () => {
@@ -49,7 +53,8 @@ describe('a user\'s text file', () => {
     ['UTF-16 big-endian', Buffer.from(`\ufeff${TEXT}`, 'utf16le').swap16()],
   ])('reads the same in %s', async (_, bytes) => expect(await read(bytes)).toBe(TEXT));
 
-  test('in a legacy code page is refused with its line', () => expect(read(Buffer.from(TEXT, 'latin1'))).rejects.toThrow(/line 2: the text is not UTF-8/));
+  test('in a legacy code page is refused with its line', () =>
+    expect(read(Buffer.from(TEXT, 'latin1'))).rejects.toThrow(/line 2: the text is not UTF-8/));
 
   test('is read up to its limit, and refused one byte over', async () => {
     expect(await read(Buffer.alloc(1e6, 'a'))).toHaveLength(1e6);

@@ -19,7 +19,8 @@ export const ruleArn = (name: string) => `arn:aws:events:${REGION}:${ACCOUNT}:ru
 /** The part of EventBridge's pattern language that the tests use. */
 function matches(pattern: any, value: any): boolean {
   if (!Array.isArray(pattern)) {
-    return Object.entries<any>(pattern).every(([key, part]) => (key === '$or' ? part.some((one: any) => matches(one, value)) : matches(part, value?.[key])));
+    return Object.entries<any>(pattern).every(([key, part]) =>
+      key === '$or' ? part.some((one: any) => matches(one, value)) : matches(part, value?.[key]));
   }
   return pattern.some((test) => [value].flat().some((one) => {
     if (typeof test !== 'object') return test === one;
@@ -38,8 +39,14 @@ export const eventRuleReads: Api = {
     ListRules: ({ Limit = 100, NextToken }, { account }) => {
       if (Limit > 100) throw new AwsError('ValidationException', 'Value at \'limit\' must be less than or equal to 100');
       const { page, next } = pageOf([...account.state(eventRules)], NextToken, Limit);
-      const Rules = page.map(([Name, { pattern, state = 'ENABLED', managedBy }]) =>
-        ({ Name, Arn: ruleArn(Name), State: state, EventPattern: JSON.stringify(pattern), ManagedBy: managedBy, EventBusName: 'default' }));
+      const Rules = page.map(([Name, { pattern, state = 'ENABLED', managedBy }]) => ({
+        Name,
+        Arn: ruleArn(Name),
+        State: state,
+        EventPattern: JSON.stringify(pattern),
+        ManagedBy: managedBy,
+        EventBusName: 'default',
+      }));
       return { Rules, NextToken: next };
     },
 
@@ -51,7 +58,9 @@ export const eventRuleReads: Api = {
 
     TestEventPattern: ({ EventPattern, Event }) => {
       const event = JSON.parse(Event);
-      const absent = ['id', 'account', 'source', 'time', 'region', 'resources', 'detail-type'].find((field) => !(field in event));
+      const absent = ['id', 'account', 'source', 'time', 'region', 'resources', 'detail-type'].find(
+        (field) => !(field in event),
+      );
       if (absent) throw new AwsError('ValidationException', `Parameter Event is not valid: ${absent} is mandatory.`);
       return { Result: matches(JSON.parse(EventPattern), event) };
     },

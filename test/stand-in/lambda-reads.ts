@@ -34,7 +34,10 @@ function find({ FunctionName, Qualifier }: any, account: Account) {
 }
 
 /** As AddPermission words it. */
-export function addPermission(account: Account, { FunctionName, Qualifier, Principal, Action = 'lambda:InvokeFunction', SourceArn }: any): void {
+export function addPermission(
+  account: Account,
+  { FunctionName, Qualifier, Principal, Action = 'lambda:InvokeFunction', SourceArn }: any,
+): void {
   const { fn, name, qualifier } = find({ FunctionName, Qualifier }, account);
   (fn.policies[qualifier ?? ''] ??= []).push({
     Sid: `statement-${Object.values(fn.policies).flat().length}`,
@@ -59,7 +62,13 @@ export const lambdaReads: Api = {
   operations: {
     GetFunctionConfiguration: (input, { account }) => {
       const { fn, name, qualifier, version } = find(input, account);
-      return { FunctionName: name, FunctionArn: functionArn(name, qualifier), Version: version, State: 'Active', ...fn.versions[version] };
+      return {
+        FunctionName: name,
+        FunctionArn: functionArn(name, qualifier),
+        Version: version,
+        State: 'Active',
+        ...fn.versions[version],
+      };
     },
 
     GetPolicy: (input, { account }) => {
@@ -71,9 +80,14 @@ export const lambdaReads: Api = {
     ListAliases: (input, { account }) => {
       const { fn, name } = find(input, account);
       const { page, next } = pageOf(Object.entries(fn.aliases), input.Marker, 50);
-      return { Aliases: page.map(([Name, FunctionVersion]) => ({ Name, FunctionVersion, AliasArn: functionArn(name, Name) })), NextMarker: next };
+      return {
+        Aliases: page.map(([Name, FunctionVersion]) => ({ Name, FunctionVersion, AliasArn: functionArn(name, Name) })),
+        NextMarker: next,
+      };
     },
 
-    GetFunctionConcurrency: (input, { account }) => ({ ReservedConcurrentExecutions: find(input, account).fn.reservedConcurrency }),
+    GetFunctionConcurrency: (input, { account }) => ({
+      ReservedConcurrentExecutions: find(input, account).fn.reservedConcurrency,
+    }),
   },
 };

@@ -1,6 +1,6 @@
 /** The group's list of termination policies. */
 import { parseFunctionArn } from '../aws/arn';
-import { fault, note, warning, type Check } from './finding';
+import { blocker, fault, note, warning, type Check } from './finding';
 
 export const checkPolicyList: Check = function* (subject) {
   const { policies, policyFunction, region, account } = subject.group;
@@ -28,6 +28,6 @@ export const checkPolicyList: Check = function* (subject) {
   }
   if (!subject.localFunction) {
     const problem = `The function is in ${policyFunction.account}, ${policyFunction.region}, and the group in ${account}, ${region}.`;
-    yield fault('function-elsewhere', problem, 'Deploy the function in the account and region of the group.');
+    yield blocker('function-elsewhere', problem, 'Deploy the function in the account and region of the group.');
   }
 };

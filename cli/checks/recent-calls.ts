@@ -1,11 +1,17 @@
 /** What the last hour of metrics says of the policy function's calls. */
 import { CloudWatchClient, paginateGetMetricData } from '@aws-sdk/client-cloudwatch';
-import { ANSWER_WITHIN_MS, CALLER_TIMEOUT_MS, GROUP_DIMENSION, METRIC_NAMESPACE, POLICY_METRICS } from '../../src/core/names';
+import {
+  ANSWER_WITHIN_MS,
+  CALLER_TIMEOUT_MS,
+  GROUP_DIMENSION,
+  METRIC_NAMESPACE,
+  POLICY_METRICS,
+} from '../../src/core/names';
 import { shortName } from '../aws/arn';
 import { logGroupOf } from '../aws/policy-function';
 import { CliError, EXIT } from '../errors';
 import { counted, duration } from '../terminal';
-import { fault, note, warning, type Check } from './finding';
+import { blocker, fault, warning, type Check } from './finding';
 import type { Subject } from './subject';
 
 const MINUTE = 60_000;
@@ -19,10 +25,13 @@ type Points = Array<{ at: number; value: number }>;
 
 async function readMetrics({ session, group, localFunction, now }: Subject) {
   const fn = localFunction!;
-  const ofFunction = [{ Name: 'FunctionName', Value: fn.name }, ...(fn.qualifier ? [{ Name: 'Resource', Value: shortName(fn) }] : [])];
-  const lambda = (MetricName: string, Stat: string) => ({ Metric: { Namespace: 'AWS/Lambda', MetricName, Dimensions: ofFunction }, Stat, Period: 60 });
+  const ofFunction = [{ Name: 'FunctionName', Value: fn.name }];
+  if (fn.qualifier) ofFunction.push({ Name: 'Resource', Value: shortName(fn) });
+  const lambda = (MetricName: string, Stat: string) =>
+    ({ Metric: { Namespace: 'AWS/Lambda', MetricName, Dimensions: ofFunction }, Stat, Period: 60 });
+  const ofGroup = [{ Name: GROUP_DIMENSION, Value: group.name }];
   const ours = (MetricName: string, Stat: string) =>
-    ({ Metric: { Namespace: METRIC_NAMESPACE, MetricName, Dimensions: [{ Name: GROUP_DIMENSION, Value: group.name }] }, Stat, Period: 60 });
+    ({ Metric: { Namespace: METRIC_NAMESPACE, MetricName, Dimensions: ofGroup }, Stat, Period: 60 });
   const stats = {
     errors: lambda('Errors', 'Sum'),
     throttles: lambda('Throttles', 'Sum'),
@@ -51,28 +60,34 @@ async function readMetrics({ session, group, localFunction, now }: Subject) {
   return series as Record<keyof typeof stats, Points>;
 }
 
-/** How long the unbroken run of blocked minutes that reaches up to now has lasted, if there is one. */
-function blockedFor(points: Points, now: number): string | undefined {
+/** How many milliseconds the unbroken run of blocked minutes that reaches up to now has lasted. */
+function blockedFor(points: Points, now: number): number {
   let since = now;
   for (const { at, value } of points) {
     if (value === 0 || since - at > STILL_BLOCKED) break;
     since = at;
   }
-  return since === now ? undefined : `${duration(now - since)}${now - since > 58 * MINUTE ? ' or more' : ''}`;
+  return now - since;
 }
+
+/** The metrics that are read go back only an hour. */
+const atLeast = (milliseconds: number) => `${duration(milliseconds)}${milliseconds > 58 * MINUTE ? ' or more' : ''}`;
 
 export const checkRecentCalls: Check = async function* (subject) {
   const { session, group, now } = subject;
   const series = await readMetrics(subject);
   const times = [...series.slowest, ...series.timeUsed].sort((a, b) => b.at - a.at);
   const configuration = await subject.configuration().catch(() => undefined);
-  const logs = session.command('aws', 'logs', 'tail', logGroupOf(configuration ?? { FunctionName: subject.localFunction!.name }), '--since', '1h');
+  const logGroup = logGroupOf(configuration ?? { FunctionName: subject.localFunction!.name });
+  const logs = session.command('aws', 'logs', 'tail', logGroup, '--since', '1h');
   const explain = session.command('npx', 'cdk-scale-in', 'explain', group.name);
 
   const total = (points: Points) => points.reduce((sum, { value }) => sum + value, 0);
   const last = ([{ at }]: Points) => `the last ${duration(now - at)} ago`;
-  const found = ([{ at }]: Points) => (now - at < RECENT || !(times[0]?.at > at) ? fault : warning);
-  const [errors, throttles, unavailable] = [series.errors, series.throttles, series.unavailable].map((points) => points.filter(({ value }) => value > 0));
+  // Trouble blocks scale-in until a later minute's calls go well.
+  const found = ([{ at }]: Points) => (!(times[0]?.at > at) ? blocker : now - at < RECENT ? fault : warning);
+  const [errors, throttles, unavailable] = [series.errors, series.throttles, series.unavailable]
+    .map((points) => points.filter(({ value }) => value > 0));
 
   if (errors.length > 0) {
     const problem = `${counted(total(errors), 'call')} failed in the last hour, ${last(errors)}. A failed call terminates nothing.`;
@@ -91,17 +106,27 @@ export const checkRecentCalls: Check = async function* (subject) {
   }
   if (unavailable.length > 0) {
     const problem = `The function could not read ${counted(total(unavailable), 'fact')} in the last hour, ${last(unavailable)}. Instances stay when in doubt.`;
-    yield warning('source-failing', problem, 'The log names the source and its error.', logs);
+    yield warning('source-failing', problem, 'The log names the signal and its error.', logs);
   }
 
   const [refreshBlocked, blocked] = [series.refreshBlocked, series.blocked].map((points) => blockedFor(points, now));
+  const seeRules = 'See which rule holds each instance.';
   if (refreshBlocked) {
-    const problem = `The rules have held back an instance refresh for ${refreshBlocked}, and a refresh fails after an hour.`;
-    yield fault('refresh-blocked', problem, 'See which rule holds each instance.', `${explain} --cause INSTANCE_REFRESH`);
+    const problem = `The rules have held back an instance refresh for ${atLeast(refreshBlocked)}, and a refresh fails after an hour.`;
+    // A refresh that waits a few minutes for an instance to finish its work is the rules at work.
+    const level = refreshBlocked < RECENT ? warning : fault;
+    yield level('refresh-blocked', problem, seeRules, `${explain} --cause INSTANCE_REFRESH`);
   } else if (blocked) {
-    yield warning('blocked', `The rules have let no instance go for ${blocked}, though Auto Scaling keeps asking.`, 'See which rule holds each instance.', explain);
+    yield warning('blocked', `The rules have let no instance go for ${atLeast(blocked)}, though Auto Scaling keeps asking.`, seeRules, explain);
   }
-  if (times.length + errors.length + throttles.length === 0 && group.surplus > 0) {
-    yield note('not-called', 'The function has not been called in the last hour, though the group is above its desired capacity.');
+  // Auto Scaling does not call the function about instances that are protected from scale-in.
+  const hasCandidates = group.inService.some(({ ProtectedFromScaleIn }) => !ProtectedFromScaleIn);
+  if (times.length + errors.length + throttles.length === 0 && group.surplus > 0 && hasCandidates) {
+    yield warning(
+      'not-called',
+      'The function has not been called in the last hour, though the group is above its desired capacity.',
+      'Metrics come a minute or two late. If it lasts longer, read the group\'s activities.',
+      subject.groupCommand('describe-scaling-activities', '--max-items', '5'),
+    );
   }
 };

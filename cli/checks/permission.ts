@@ -3,12 +3,14 @@ import { ListAliasesCommand } from '@aws-sdk/client-lambda';
 import pMap from 'p-map';
 import { placeOf, shortName, type FunctionArn } from '../aws/arn';
 import { AwsFailure } from '../aws/failure';
-import { fault, warning, type Check } from './finding';
+import { blocker, warning, type Check } from './finding';
 import { covers, invokeStatements, type InvokeStatement } from './resource-policy';
 import type { Subject } from './subject';
 
 const ROLE_PATH = ':role/aws-service-role/autoscaling.amazonaws.com/';
 const EFFECT = 'Auto Scaling cannot call the function, so nothing is terminated.';
+
+type CodeAndProblem = [code: string, problem: string];
 
 const roleName = (arn: string) => arn.split('/').pop()!;
 
@@ -19,15 +21,20 @@ function roleOf({ group: { arn, account, described } }: Subject): string {
 /** Another alias or version of the function, or the function itself, that the role may invoke. */
 async function grantedElsewhere(subject: Subject, fn: FunctionArn, role: string): Promise<string | undefined> {
   const { lambda } = subject;
-  const lookIn = async (qualifiers: Array<string | undefined>) => (await pMap(new Set(qualifiers), async (qualifier) => {
-    const granted = qualifier !== fn.qualifier && (await invokeStatements(lambda, fn.base, qualifier)).some((s) => s.allows && s.principals.includes(role));
-    return granted ? shortName({ ...fn, qualifier }) : undefined;
-  }, { concurrency: 4 })).find(Boolean);
+  const nameIfGranted = async (qualifier: string | undefined) => {
+    const statements = qualifier === fn.qualifier ? [] : await invokeStatements(lambda, fn.base, qualifier);
+    const isGranted = statements.some(({ allows, principals }) => allows && principals.includes(role));
+    return isGranted ? shortName({ ...fn, qualifier }) : undefined;
+  };
+  const lookIn = async (qualifiers: Array<string | undefined>) =>
+    (await pMap(new Set(qualifiers), nameIfGranted, { concurrency: 4 })).find(Boolean);
 
   try {
     const version = (await subject.configuration())?.Version;
-    return await lookIn([undefined, version === '$LATEST' ? undefined : version])
-      ?? await lookIn(((await lambda.send(new ListAliasesCommand({ FunctionName: fn.base }))).Aliases ?? []).map(({ Name }) => Name));
+    const nearby = await lookIn([undefined, version === '$LATEST' ? undefined : version]);
+    if (nearby) return nearby;
+    const { Aliases = [] } = await lambda.send(new ListAliasesCommand({ FunctionName: fn.base }));
+    return await lookIn(Aliases.map(({ Name }) => Name));
   } catch (error) {
     // The permission is missing either way, and the fix is the same.
     if (error instanceof AwsFailure) return undefined;
@@ -35,7 +42,7 @@ async function grantedElsewhere(subject: Subject, fn: FunctionArn, role: string)
   }
 }
 
-function wrongPrincipal(statements: readonly InvokeStatement[], role: string): [code: string, problem: string] | undefined {
+function wrongPrincipal(statements: readonly InvokeStatement[], role: string): CodeAndProblem | undefined {
   const principals = statements.filter(({ allows }) => allows).flatMap((statement) => statement.principals);
   const otherRole = principals.find((principal) => principal.includes(ROLE_PATH));
   if (otherRole) return ['wrong-role', `The invoke permission names ${otherRole}, but the group's service-linked role is ${roleName(role)}.`];
@@ -52,10 +59,16 @@ export const checkPermission: Check = async function* (subject) {
   const statements = await invokeStatements(subject.lambda, fn.base, fn.qualifier);
   const grants = statements.filter((statement) => statement.allows && covers(statement, role));
   const fix = `Allow the role to invoke ${shortName(fn)}.`;
-  const command = subject.session.command('aws', 'lambda', 'add-permission', '--function-name', fn.name, ...(fn.qualifier ? ['--qualifier', fn.qualifier] : []), '--statement-id', `AutoScaling-${Math.floor(subject.now / 1000)}`, '--action', 'lambda:InvokeFunction', '--principal', role);
+  const command = subject.session.command(
+    ...['aws', 'lambda', 'add-permission', '--function-name', fn.name],
+    ...(fn.qualifier ? ['--qualifier', fn.qualifier] : []),
+    ...['--statement-id', `AutoScaling-${Math.floor(subject.now / 1000)}`],
+    ...['--action', 'lambda:InvokeFunction', '--principal', role],
+  );
 
-  if (statements.some((statement) => !statement.allows && covers(statement, role) && statement.conditions.length === 0)) {
-    yield fault('permission-denied', `The policy of ${shortName(fn)} denies ${roleName(role)}. ${EFFECT}`, 'Remove the Deny statement.');
+  const denials = statements.filter((statement) => !statement.allows && covers(statement, role));
+  if (denials.some(({ conditions }) => conditions.length === 0)) {
+    yield blocker('permission-denied', `The policy of ${shortName(fn)} denies ${roleName(role)}. ${EFFECT}`, 'Remove the Deny statement.');
   } else if (grants.length > 0) {
     if (grants.some(({ conditions }) => conditions.length === 0)) return;
     const keys = grants[0].conditions.map(({ key }) => key).join(', ');
@@ -67,6 +80,6 @@ export const checkPermission: Check = async function* (subject) {
     const [code, problem] = wrong ?? (elsewhere
       ? ['permission-wrong-qualifier', `The invoke permission is on ${elsewhere}, but the group lists ${shortName(fn)}, which needs its own.`]
       : ['permission-missing', `${shortName(fn)} has no invoke permission for ${roleName(role)}.`]);
-    yield fault(code, `${problem} ${EFFECT}`, fix, command);
+    yield blocker(code, `${problem} ${EFFECT}`, fix, command);
   }
 };

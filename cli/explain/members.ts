@@ -1,3 +1,5 @@
+/** The group's members as Auto Scaling sees them, and the request that it would make of them. */
+import type { Instance } from '@aws-sdk/client-auto-scaling';
 import { Balance } from '../../src/core/balance';
 import { eventOf, likelyRequest } from '../../src/core/likely-request';
 import { ON_DEMAND, SPOT } from '../../src/core/request';
@@ -17,18 +19,22 @@ export interface Listed {
   readonly barred?: string;
 }
 
+function whyBarred({ LifecycleState, HealthStatus, ProtectedFromScaleIn }: Instance): string | undefined {
+  if (LifecycleState !== 'InService') return LifecycleState;
+  if (HealthStatus?.toLowerCase() !== 'healthy') return 'unhealthy: replaced without asking the policy';
+  return ProtectedFromScaleIn ? 'protected from scale-in' : undefined;
+}
+
 /** Where EC2 did not tell a purchase option, the commoner one is the best guess. */
 export function listMembers({ described }: Group, spot: ReadonlyMap<string, Fact>): Listed[] {
   const known = [...spot.values()].filter((fact) => typeof fact === 'number');
   const usual = Math.round(known.filter(Boolean).length / known.length) || 0;
   return (described.Instances ?? []).map((instance) => {
-    const { InstanceId: id = '', AvailabilityZone: zone = '', InstanceType: type = '', LifecycleState, HealthStatus, ProtectedFromScaleIn } = instance;
+    const { InstanceId: id = '', AvailabilityZone: zone = '', InstanceType: type = '' } = instance;
     const fact = spot.get(id);
-    const inService = LifecycleState === 'InService';
-    const barred = !inService
-      ? LifecycleState
-      : HealthStatus?.toLowerCase() !== 'healthy' ? 'unhealthy: replaced without asking the policy' : ProtectedFromScaleIn ? 'protected from scale-in' : undefined;
-    return { id, zone, type, market: (typeof fact === 'number' ? fact : usual) ? SPOT : ON_DEMAND, weight: weightOf(instance), inService, barred };
+    const inService = instance.LifecycleState === 'InService';
+    const market = (typeof fact === 'number' ? fact : usual) ? SPOT : ON_DEMAND;
+    return { id, zone, type, market, weight: weightOf(instance), inService, barred: whyBarred(instance) };
   });
 }
 

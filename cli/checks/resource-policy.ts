@@ -16,7 +16,7 @@ export interface InvokeStatement {
   readonly allows: boolean;
   /** Role ARNs, accounts, service names or `*`. */
   readonly principals: readonly string[];
-  readonly conditions: ReadonlyArray<{ readonly operator: string; readonly key: string; readonly values: readonly string[] }>;
+  readonly conditions: ReadonlyArray<{ operator: string; key: string; values: readonly string[] }>;
 }
 
 const listOf = <Item>(value: Item | Item[] | undefined) => [value ?? []].flat() as Item[];
@@ -27,7 +27,11 @@ export function matches(pattern: string, text: string): boolean {
 }
 
 /** The statements about invoking exactly this function, alias or version: each has a policy of its own. */
-export async function invokeStatements(lambda: LambdaClient, base: string, qualifier: string | undefined): Promise<InvokeStatement[]> {
+export async function invokeStatements(
+  lambda: LambdaClient,
+  base: string,
+  qualifier: string | undefined,
+): Promise<InvokeStatement[]> {
   const reply = await lambda.send(new GetPolicyCommand({ FunctionName: base, Qualifier: qualifier })).catch(ifNotFound);
   const arn = qualifier ? `${base}:${qualifier}` : base;
   return listOf<StatementJson>(JSON.parse(reply?.Policy ?? '{}').Statement)
@@ -36,8 +40,8 @@ export async function invokeStatements(lambda: LambdaClient, base: string, quali
     .map(({ Effect, Principal = {}, Condition = {} }) => ({
       allows: Effect === 'Allow',
       principals: typeof Principal === 'string' ? [Principal] : Object.values(Principal).flat(),
-      conditions: Object.entries(Condition)
-        .flatMap(([operator, tests]) => Object.entries(tests).map(([key, value]) => ({ operator, key, values: listOf(value) }))),
+      conditions: Object.entries(Condition).flatMap(([operator, tests]) =>
+        Object.entries(tests).map(([key, value]) => ({ operator, key, values: listOf(value) }))),
     }));
 }
 
