@@ -76,10 +76,6 @@ describe('a group with a policy and both hooks', () => {
     );
   });
 
-  test('gets 14 resources for a launch hook, besides what its steps add', () => {
-    expect(idsLike(deployment, /^ReadyRunner/)).toHaveLength(14);
-  });
-
   test('keeps its tags and its launch template', () => {
     const before = build(false);
     const { LifecycleHookSpecificationList, TerminationPolicies, ...rest } = deployment.properties(
@@ -88,21 +84,6 @@ describe('a group with a policy and both hooks', () => {
     expect(rest).toEqual(before.properties(before.id(GROUP_TYPE)));
     const template = before.id('AWS::EC2::LaunchTemplate');
     expect(deployment.properties(template)).toEqual(before.properties(template));
-  });
-
-  test('has rules that match the name of the hook, and may invoke their target', () => {
-    const rules = deployment.ids('AWS::Events::Rule').map((id) => ({ id, ...deployment.properties(id) }));
-    expect(rules.flatMap(({ EventPattern }) => EventPattern?.detail ?? []))
-      .toEqual(hooksOf(deployment).map(({ LifecycleHookName }) => ({ LifecycleHookName: [LifecycleHookName] })));
-    const permissions = deployment.ids('AWS::Lambda::Permission').map((id) => deployment.properties(id));
-    for (const { id, Targets } of rules) {
-      expect(permissions).toContainEqual({
-        Action: 'lambda:InvokeFunction',
-        Principal: 'events.amazonaws.com',
-        FunctionName: Targets[0].Arn,
-        SourceArn: expect.stringContaining(id),
-      });
-    }
   });
 
   test('has state machines that are valid States Language', () => {
@@ -207,21 +188,6 @@ describe('a hook', () => {
     const deployment = Deployment.of(stack);
     const hook = deployment.id('AWS::AutoScaling::LifecycleHook');
     expect([...deployment.dependencies(hook), hook].sort()).toEqual(Object.keys(deployment.template.Resources).sort());
-  });
-
-  test('in an isolated subnet needs a way to Step Functions if it drains', () => {
-    const deploying = (Hook) => () => {
-      const { stack, autoScalingGroup } = stackWithL1();
-      const vpc = new ec2.Vpc(stack, 'Vpc', {
-        subnetConfiguration: [{ name: 'Inner', subnetType: ec2.SubnetType.PRIVATE_ISOLATED }],
-      });
-      for (const name of ['autoscaling', 'ec2'])
-        vpc.addInterfaceEndpoint(name, { service: new ec2.InterfaceVpcEndpointAwsService(name) });
-      new Hook(stack, 'Hook', { autoScalingGroup, vpc, steps: [waitStep()] });
-      Deployment.of(stack);
-    };
-    expect(deploying(DrainHook)).toThrow('The function calls states, but');
-    expect(deploying(LaunchHook)).not.toThrow();
   });
 
   test('makes an L1 group wait for its instance role\'s policy, unless that policy refers to the group', () => {

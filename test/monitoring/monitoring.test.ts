@@ -20,7 +20,7 @@ const { stack, autoScalingGroup } = stackWithGroup();
 const steps = [HookStep.awaitSignal(Signal.tag('jobs'), 0)];
 const constructs = [
   new CustomTerminationPolicy(stack, 'Policy', { autoScalingGroup, protect: [Protection.tagged('keep')] }),
-  new LaunchHook(stack, 'Ready', { autoScalingGroup, steps, timeout: Duration.minutes(2) }),
+  new LaunchHook(stack, 'Ready', { autoScalingGroup, steps, timeout: Duration.minutes(12) }),
   new DrainHook(stack, 'Drain', { autoScalingGroup, steps, timeout: Duration.minutes(30) }),
 ];
 const actions = [new SnsAction(new Topic(stack, 'OnCall'))];
@@ -66,6 +66,16 @@ async function everythingRuns(tags) {
   return { fleet, drain };
 }
 
+/** A launch and a drain whose step is denied for ten minutes. */
+async function logsOfStalls() {
+  const fleet = start(deployment);
+  fleet.aws.fault = ({ service }) => (service === 'ec2' ? 'denied' : undefined);
+  fleet.launch(fleet.aws.account.launch());
+  fleet.drain(fleet.aws.account.launch());
+  await fleet.run(600);
+  return fleet.logs;
+}
+
 test('every alarm, widget and metric method watches a metric that is really emitted, with the same dimensions', async () => {
   const { fleet } = await everythingRuns({ jobs: '0' });
   const lambdaMetrics = ['Errors', 'Throttles', 'Invocations'];
@@ -82,44 +92,34 @@ test('every alarm, widget and metric method watches a metric that is really emit
     ...deployment.properties(groupId).MetricsCollection[0].Metrics
       .map((name) => keyOf('AWS/AutoScaling', name, { AutoScalingGroupName: groupId })),
   ];
-  const emitted = [...emittedBy(fleet.logs).keys()];
+  const emitted = [...emittedBy([...fleet.logs, ...await logsOfStalls()]).keys()];
   const inMethods = fromMethods.map(({ namespace, metricName, dimensions }) =>
     keyOf(namespace, metricName, deployment.resolve(stack.resolve(dimensions))));
-  const inWidgets = widgets
-    .flatMap(({ properties }) => properties.metrics ?? [])
-    .map((row) =>
-      row
-        .filter((part) => typeof part === 'string')
-        .join(' ')
-        .replace(groupId, GROUP));
+  const inWidgets = widgets.flatMap(({ properties }) => properties.metrics ?? [])
+    .map((row) => row.filter((part) => typeof part === 'string').join(' ').replace(groupId, GROUP));
   const inAlarms = alarms.flatMap(metricsOf).map(alarmKey);
 
   expect(Math.min(inAlarms.length, inWidgets.length)).toBeGreaterThan(30);
-  expect(
-    [...inAlarms, ...inWidgets, ...inMethods].filter(
-      (key) => !/HookStalled/.test(key) && !emitted.includes(key) && !byAws.includes(key),
-    ),
-  ).toEqual([]);
+  const known = [...emitted, ...byAws];
+  expect([...inAlarms, ...inWidgets, ...inMethods].filter((key) => !known.includes(key))).toEqual([]);
   expect(inMethods).toEqual(expect.arrayContaining(emitted));
   expect(breaching(fleet.logs)).toEqual([]);
 });
 
 test('a blocked refresh, an abandoned launch and a drain that times out at 30 minutes each reach their alarm', async () => {
   const { fleet, drain } = await everythingRuns({ keep: 'yes', jobs: '1' });
-  expect(breaching(fleet.logs)).toEqual(
-    expect.arrayContaining([
-      'PolicyScaleInBlocked',
-      'PolicyRefreshBlocked',
-      'ReadyLaunchesAbandoned',
-      'DrainDrainTimedOut',
-    ]),
-  );
+  const names = ['PolicyScaleInBlocked', 'PolicyRefreshBlocked', 'ReadyLaunchesAbandoned', 'DrainDrainTimedOut'];
+  expect(breaching(fleet.logs)).toEqual(expect.arrayContaining(names));
   expect(Math.round(lengthOf(drain) / 60)).toBe(30);
   const { Period, EvaluationPeriods } = alarms.find(({ id }) => /RefreshBlocked/.test(id));
   expect(Period * EvaluationPeriods).toBe(15 * 60);
 });
 
-test('a failing source reaches its alarm, and a blocked scale-in is no blocked refresh', async () => {
+test('a step that is denied reaches its alarm within ten minutes', async () => {
+  expect(breaching(await logsOfStalls())).toEqual(['ReadyHookStalled', 'DrainHookStalled']);
+});
+
+test('a signal that cannot be read reaches its alarm, and a blocked scale-in is no blocked refresh', async () => {
   const fleet = start(deployment);
   fleet.aws.fault = () => 'denied';
   await policyCall(fleet, {}, 'SCALE_IN');
@@ -128,21 +128,7 @@ test('a failing source reaches its alarm, and a blocked scale-in is no blocked r
 
 test('every field that a saved query names is in the logs', async () => {
   const { fleet } = await everythingRuns({ keep: 'yes', jobs: '1' });
-  const language = [
-    'filter',
-    'fields',
-    'sort',
-    'desc',
-    'limit',
-    'and',
-    'or',
-    'stats',
-    'count',
-    'as',
-    'by',
-    'calls',
-    'ispresent',
-  ];
+  const language = 'filter fields sort desc limit and or stats count as by calls ispresent'.split(' ');
   const queries = deployment.ids('AWS::Logs::QueryDefinition').map((id) => deployment.properties(id));
   const fields = queries
     .flatMap(({ QueryString }) => QueryString.replace(/"\w+"|@\w+|\.[\w.]+/g, '').match(/[a-z]+/gi))
