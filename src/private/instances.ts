@@ -1,3 +1,4 @@
+import type { CfnResource } from 'aws-cdk-lib';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import type { Construct } from 'constructs';
 import { resourcesIn } from './cfn';
@@ -25,6 +26,7 @@ export class Instances {
   constructor(private readonly scope: Construct, private readonly group: Group, public readonly props: InstancesProps) {
     atSynth(scope, () => [
       ...[...this.roles].flatMap(checkTrust),
+      ...(this.services.size > 0 ? checkMetadata(scope, group) : []),
       ...(props.skipNetworkCheck ? [] : checkInstanceNetwork(scope, group, [...this.services])),
     ]);
   }
@@ -66,4 +68,16 @@ function checkTrust(role: iam.IRole): string[] {
   const trust = StackSurvey.of(role).render(resource).Properties.AssumeRolePolicyDocument;
   if (MAY_TRUST_EC2.test(JSON.stringify(trust))) return [];
   return [`EC2 cannot assume the role ${role.node.path}, so no instance would get what is granted to it. Give the role of the instance profile, which trusts ec2.amazonaws.com, and not that of a task or a function.`];
+}
+
+/** An instance gets its id and its credentials from instance metadata. */
+function checkMetadata(scope: Construct, group: Group): string[] {
+  const survey = StackSurvey.of(scope);
+  const isOff = (template: CfnResource) =>
+    survey.render(template).Properties.LaunchTemplateData?.MetadataOptions?.HttpEndpoint === 'disabled';
+  const isUsed = ({ logicalId }: CfnResource) =>
+    JSON.stringify(group.rendered().Properties).includes(`"${survey.stack.resolve(logicalId)}"`);
+  return survey.ofType('AWS::EC2::LaunchTemplate')
+    .filter((template) => isOff(template) && isUsed(template))
+    .map(({ node }) => `The launch template ${node.path} turns instance metadata off, so its instances have no credentials with which to call AWS. Turn httpEndpoint on.`);
 }

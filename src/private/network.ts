@@ -1,8 +1,8 @@
 /** Checks that our functions, and the group's instances, can reach the AWS services that they call. */
-import { CfnResource, Resource, Stack } from 'aws-cdk-lib';
-import type * as ec2 from 'aws-cdk-lib/aws-ec2';
+import { Resource, Stack, Stage } from 'aws-cdk-lib';
+import * as ec2 from 'aws-cdk-lib/aws-ec2';
 import type { Construct, IConstruct } from 'constructs';
-import { isSame, type Rendered } from './cfn';
+import { isSame, referencedResource, resourcesIn, type Rendered } from './cfn';
 import { atSynth, warn } from './errors';
 import type { Group } from './group';
 import type { SignalHost } from './signal-host';
@@ -41,8 +41,10 @@ export function checkInstanceNetwork(scope: Construct, group: Group, services: s
   const ids = group.resource?.vpcZoneIdentifier;
   if (services.length === 0 || !Array.isArray(ids)) return [];
   const caller = { subject: `Each instance of ${group.path} calls`, services, isInstance: true };
-  const survey = StackSurvey.of(scope);
-  return survey.once('VPCs', () => survey.stage.filter(isVpc)).flatMap((vpc) => {
+  // The VPC is where its subnets are defined or, if they are imported, most likely here.
+  const surveys = new Set(ids.map((id) => StackSurvey.of(referencedResource(id) ?? scope)));
+  const vpcs = [...surveys].flatMap((survey) => survey.once('VPCs', () => survey.constructs.filter(isVpc)));
+  return vpcs.flatMap((vpc) => {
     const subnets = [...vpc.publicSubnets, ...vpc.privateSubnets, ...vpc.isolatedSubnets];
     return checkSubnets(scope, caller, vpc, subnets.filter(({ subnetId }) => ids.includes(subnetId)));
   });
@@ -57,32 +59,38 @@ function checkSubnets(scope: Construct, caller: Caller, vpc: ec2.IVpc, subnets: 
   const survey = StackSurvey.of(scope);
   for (const subnet of subnets) {
     const isOwned = Resource.isOwnedResource(subnet);
-    const routes = isOwned ? routesOf(survey, subnet) : [];
-    const hasWayOut = isOwned
-      ? routes.some((route) => isDefaultRoute(route) && (caller.isInstance || !route.GatewayId))
-      : [...vpc.privateSubnets, ...(caller.isInstance ? vpc.publicSubnets : [])]
-          .some(({ subnetId }) => subnetId === subnet.subnetId);
-    if (hasWayOut) continue;
+    if (isOwned ? hasDefaultRoute(survey, subnet, caller) : isSaidToHaveWayOut(vpc, subnet, caller)) continue;
 
     const endpoints = endpointNames(survey, vpc, subnet);
     const unreachable = caller.services.filter((service) => !endpoints.includes(`.${service}"`)).sort();
     if (unreachable.length === 0) continue;
     const problem = `${caller.subject} ${unreachable.join(', ')}, but its subnet ${subnet.node.path} has no NAT route and no VPC endpoint for ${unreachable.length > 1 ? 'them' : 'it'} in this app. `
       + 'Choose vpcSubnets that have NAT, or add an endpoint for each. If the network has another way to AWS, set skipNetworkCheck.';
-    const mayHaveProxy = caller.isInstance && routes.length > 0;
-    if (isOwned && !mayHaveProxy) return [problem];
+    const mayHaveProxy = () => caller.isInstance && routesOf(survey, subnet).length > 0;
+    if (isOwned && !mayHaveProxy()) return [problem];
     warn(scope, 'networkUnknown', problem);
     break;
   }
   return [];
 }
 
-const isDefaultRoute = ({ DestinationCidrBlock }: Rendered) => DestinationCidrBlock === '0.0.0.0/0';
+function hasDefaultRoute(survey: StackSurvey, subnet: ec2.ISubnet, { isInstance }: Caller): boolean {
+  const leadsOut = ({ DestinationCidrBlock, GatewayId }: Rendered) =>
+    DestinationCidrBlock === '0.0.0.0/0' && (isInstance || !GatewayId);
+  // The CDK puts a subnet's routes beneath it, which nearly always spares us a search of the whole app.
+  const own = subnet.node.children.filter(ec2.CfnRoute.isCfnRoute).map((route) => survey.render(route).Properties);
+  return own.some(leadsOut) || routesOf(survey, subnet).some(leadsOut);
+}
+
+/** All that we know of an imported subnet is its kind. */
+function isSaidToHaveWayOut(vpc: ec2.IVpc, subnet: ec2.ISubnet, { isInstance }: Caller): boolean {
+  const connected = [...vpc.privateSubnets, ...(isInstance ? vpc.publicSubnets : [])];
+  return connected.some(({ subnetId }) => subnetId === subnet.subnetId);
+}
 
 /** The stage's resources of a type: each one's stack, and its properties. */
 function allOfType(survey: StackSurvey, type: string): Array<[Stack, Rendered]> {
-  return survey.once(`${type} in the stage`, () => survey.stage
-    .filter(CfnResource.isCfnResource)
+  return survey.once(`${type} in the stage`, () => resourcesIn(Stage.of(survey.stack) ?? survey.stack.node.root)
     .filter(({ cfnResourceType }) => cfnResourceType === type)
     .map((resource) => [resource.stack, survey.render(resource).Properties]));
 }

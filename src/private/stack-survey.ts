@@ -1,7 +1,7 @@
-import { Stack, Stage, type CfnResource } from 'aws-cdk-lib';
+import { CfnResource, Stack } from 'aws-cdk-lib';
 import type { IConstruct } from 'constructs';
 import { onSynthesisPhase } from './cdk-internals';
-import { render, resourcesIn, type Rendered } from './cfn';
+import { render, type Rendered } from './cfn';
 
 const surveys = new WeakMap<Stack, StackSurvey>();
 
@@ -22,15 +22,14 @@ export class StackSurvey {
     onSynthesisPhase(stack, () => this.results.clear());
   }
 
-  /** The stack's own resources, without those of nested stacks. */
-  public get resources(): CfnResource[] {
-    return this.once('resources', () => resourcesIn(this.stack).filter(({ stack }) => stack === this.stack));
+  public get constructs(): IConstruct[] {
+    return this.once('constructs', () => this.stack.node.findAll());
   }
 
-  /** Every construct that is deployed with the stack, those of other stacks included. */
-  public get stage(): IConstruct[] {
-    const root = Stage.of(this.stack) ?? this.stack.node.root;
-    return this.once('stage', () => root.node.findAll());
+  /** The stack's own resources, without those of nested stacks. */
+  public get resources(): CfnResource[] {
+    const isOwn = ({ stack }: CfnResource) => stack === this.stack;
+    return this.once('resources', () => this.constructs.filter(CfnResource.isCfnResource).filter(isOwn));
   }
 
   public ofType(type: string): CfnResource[] {

@@ -135,6 +135,17 @@ describe('WorkLeases', () => {
     ).toEqual([]);
   });
 
+  test.each(['Own', 'Other'])('is refused only if it is its own launch template that turns metadata off (%s)', (off) => {
+    const { app, stack, vpc } = stackWithGroup();
+    const [launchTemplate] = ['Own', 'Other'].map((id) => (
+      new ec2.LaunchTemplate(stack, id, { ...machine, role: newRole(stack, `${id}Role`), httpEndpoint: id !== off })
+    ));
+    const autoScalingGroup = new autoscaling.AutoScalingGroup(stack, 'Workers', { vpc, launchTemplate });
+    new WorkLeases(stack, 'Leases', { autoScalingGroup });
+    if (off === 'Own') expect(() => app.synth()).toThrow('Fleet/Own/Resource turns instance metadata off');
+    else expect(warnings(stack)).toEqual([]);
+  });
+
   test('refuses a second drain hook, and the leases of another group', () => {
     const { stack, vpc, autoScalingGroup, leases } = leasedFleet();
     expect(() => new DrainHook(stack, 'Drain', { autoScalingGroup })).toThrow(/Fleet\/Leases\/Drain.*addStep/);
