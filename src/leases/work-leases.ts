@@ -6,7 +6,6 @@ import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import { Construct } from 'constructs';
 import { ITEM } from '../core/lease-item';
 import { LEASE_METRICS } from '../core/names';
-import type { LeasesSettings } from '../core/signal-settings';
 import { DrainHook } from '../hooks/drain-hook';
 import { HookStep } from '../hooks/hook-step';
 import { createAlarms } from '../monitoring/alarms';
@@ -43,7 +42,6 @@ export class WorkLeases extends Construct {
   public readonly _location: { readonly table: string; readonly keyPrefix: string };
 
   private readonly group: Group;
-  private readonly keyPrefix: string;
   private isInstalled = false;
 
   /**
@@ -72,8 +70,8 @@ export class WorkLeases extends Construct {
     });
     // The group, and all else that uses the table, waits for the table.
     this.table.node.addDependency(renameGuard(this, group));
-    this.keyPrefix = Stack.of(this).formatArn({ service: 'ec2', resource: 'instance', resourceName: '' });
-    const location = this._location = { table: tableName, keyPrefix: this.keyPrefix };
+    const keyPrefix = Stack.of(this).formatArn({ service: 'ec2', resource: 'instance', resourceName: '' });
+    const location = this._location = { table: tableName, keyPrefix };
 
     this.drainHook = new DrainHook(this, 'Drain', { ...hookProps, steps: stopSteps, timeout });
     this.drainHook.addStep(HookStep._of(({ handler, instances }) => {
@@ -137,7 +135,7 @@ export class WorkLeases extends Construct {
    *
    * @internal
    */
-  public _bindSignal({ scope, group, handler }: SignalHost): LeasesSettings {
+  public _bindSignal({ scope, group, handler }: SignalHost): void {
     const [ours, theirs] = [this.group, group];
     const differs = ours.resource && theirs.resource
       ? ours.resource !== theirs.resource
@@ -146,6 +144,5 @@ export class WorkLeases extends Construct {
       fail(scope, `the leases ${this.node.path} are those of the group ${ours.path}, so every instance of ${theirs.path} would look idle. Give that group WorkLeases of its own.`);
     }
     handler.allow(['dynamodb:BatchGetItem', 'dynamodb:Scan'], { resources: [this.table.tableArn] });
-    return { kind: 'leases', ...this._location };
   }
 }
