@@ -1,14 +1,13 @@
-import { Cluster } from 'aws-cdk-lib/aws-ecs';
-import { HookStep } from '../../src';
-import { lengthOf, useHooks } from '../hooks/harness';
+import { lengthOf, MemoryFleet } from '../hooks/memory';
+import { stallsIn } from '../hooks/script';
 import { ecs, ecsState } from '../stand-in/ecs';
-import { hooked, reportsOf } from './hooked';
 
-const start = useHooks(ecs);
-const deployment = hooked(({ stack, vpc }) => [HookStep.drainEcs(new Cluster(stack, 'Cluster', { vpc }))]);
+const reportsOf = (fleet) => fleet.records[0].steps;
 
 function draining() {
-  const fleet = start(deployment());
+  const fleet = new MemoryFleet([ecs]);
+  const steps = [{ kind: 'drainEcs', cluster: 'workers', ignoreTaskFamilies: ['monitor'] }] as const;
+  fleet.addHook('terminate', { steps, timeout: 3600, onFailure: 'ABANDON' });
   const cluster = fleet.aws.account.state(ecsState);
   cluster.services.set('logs', 'DAEMON');
   const neighbour = cluster.register(fleet.aws.account.launch().id, 'logs', 'web');
@@ -120,5 +119,65 @@ test('a cluster that does not exist fails the step at once', async () => {
   const { fleet, cluster, action } = draining();
   cluster.exists = false;
   await fleet.settle();
-  expect([action.result, lengthOf(action), reportsOf(fleet)[0].detail]).toEqual(['ABANDON', 0, expect.stringContaining('there is no cluster arn:')]);
+  expect([action.result, lengthOf(action), reportsOf(fleet)[0].detail]).toEqual([
+    'ABANDON',
+    0,
+    expect.stringContaining('there is no cluster workers'),
+  ]);
+});
+
+test('a log daemon that ECS stops after the last replica is waited for while it flushes', async () => {
+  const { fleet, cluster, instance, action } = draining();
+  const [logs, web] = cluster.register(instance.id, 'logs', 'web').tasks;
+  fleet.after(60, () => cluster.stop(web));
+  fleet.after(72, () => cluster.stop(logs, 'STOPPING'));
+  fleet.after(170, () => cluster.stop(logs));
+  await fleet.settle();
+  expectDoneSoonAfter(action, 170);
+});
+
+test('a stopping daemon is not waited for once the agent, which would report it, has gone', async () => {
+  const { fleet, cluster, instance, action } = draining();
+  const host = Object.assign(cluster.register(instance.id, 'logs'), { agentConnected: false });
+  cluster.stop(host.tasks[0], 'RUNNING');
+  await fleet.settle();
+  expectDoneSoonAfter(action, 120);
+});
+
+test('a task of an ignored family does not hold the host, and one whose family only begins alike does', async () => {
+  const { fleet, cluster, instance, action } = draining();
+  const host = cluster.register(instance.id);
+  cluster.run(host, { family: 'monitor' });
+  const job = cluster.run(host, { family: 'monitor-report' });
+  fleet.after(100, () => cluster.stop(job));
+  await fleet.settle();
+  expectDoneSoonAfter(action, 100);
+});
+
+test.each<[string, boolean, (host: any) => unknown]>([
+  ['a replica that no other host has room for', true, () => {}],
+  ['a disconnected agent', true, (host) => Object.assign(host, { agentConnected: false }).tasks[0].service = undefined],
+  ['a replica with scale-in protection', false, (host) => (host.tasks[0].protected = true)],
+  ['a standalone task', false, (host) => (host.tasks[0].service = undefined)],
+])('%s holds the host; stalled within a quarter of an hour: %s', async (_, stalled, change) => {
+  const { fleet, cluster, instance, action } = draining();
+  change(cluster.register(instance.id, 'web'));
+  expect([await stallsIn(fleet, 3), action.result]).toEqual([[false, false, stalled], undefined]);
+});
+
+test('while nothing changes a look costs one call, and still sees a host that someone set ACTIVE', async () => {
+  const { fleet, cluster, instance, action } = draining();
+  const host = cluster.register(instance.id, 'logs');
+  const job = cluster.run(host);
+  await fleet.run(30);
+  fleet.aws.calls = [];
+  await fleet.run(60);
+  expect(fleet.aws.calls.filter(({ service }) => service === 'ecs').map(({ operation }) => operation))
+    .toEqual(Array(4).fill('DescribeContainerInstances'));
+
+  host.status = 'ACTIVE';
+  fleet.after(60, () => cluster.stop(job));
+  await fleet.settle();
+  expect(host.status).toBe('DRAINING');
+  expectDoneSoonAfter(action, 150);
 });

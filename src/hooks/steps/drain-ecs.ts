@@ -1,30 +1,58 @@
-import { Stack } from 'aws-cdk-lib';
-import { CfnWarmPool } from 'aws-cdk-lib/aws-autoscaling';
+import { AspectPriority, Aspects } from 'aws-cdk-lib';
+import { DefaultResult } from 'aws-cdk-lib/aws-autoscaling';
 import type { ICluster } from 'aws-cdk-lib/aws-ecs';
-import type { DrainEcsStepSettings } from '../../core/step-settings';
-import { render, resourcesIn } from '../../private/cfn';
-import { atSynth, fail, warn } from '../../private/errors';
+import type { DrainEcsStepSettings, ResumeEcsStepSettings } from '../../core/step-settings';
+import { fail } from '../../private/errors';
 import type { StepHost } from '../../private/step-host';
-import { allowCluster } from '../../signals/ecs-tasks';
+import { allowCluster, checkTaskFamilies } from '../../signals/ecs-tasks';
+import { HookStep } from '../hook-step';
+import { LaunchHook } from '../launch-hook';
+import { reusingWarmPool } from './warm-pool';
 
-function warnAboutReuse({ scope, group }: StepHost): void {
-  const stack = Stack.of(scope);
-  for (const pool of resourcesIn(stack).filter(({ cfnResourceType }) => cfnResourceType === CfnWarmPool.CFN_RESOURCE_TYPE_NAME)) {
-    const { AutoScalingGroupName: name, InstanceReusePolicy: reuse } = render(pool).Properties;
-    const names = [stack.resolve(group.name), group.rendered().Properties.AutoScalingGroupName];
-    if (String(reuse?.ReuseOnScaleIn) === 'true' && names.some((own) => JSON.stringify(own) === JSON.stringify(name))) {
-      warn(scope, 'drainEcsWithReuse', `HookStep.drainEcs leaves a host DRAINING, so one that the warm pool ${pool.node.path} reuses returns to service unable to take tasks. `
-      + 'Turn off reuseOnScaleIn.');
-    }
-  }
+/** Which tasks an ECS drain waits for. */
+export interface DrainEcsOptions {
+  /**
+   * Task definition families whose running tasks do not hold the drain: standalone tasks that never end, such as an
+   * agent that user data starts on each host.
+   *
+   * @default - every task but a daemon holds it
+   */
+  readonly ignoreTaskFamilies?: string[];
+}
+
+const USED_BY = 'HookStep.drainEcs';
+const RESUME_HOOK = 'ResumeEcs';
+
+function bindResumeEcs({ handler }: StepHost, cluster: string): ResumeEcsStepSettings {
+  handler.allow(['ecs:ListContainerInstances'], { resources: [cluster] });
+  handler.allow(
+    ['ecs:DescribeContainerInstances', 'ecs:UpdateContainerInstancesState'],
+    { resources: ['*'], conditions: { ArnEquals: { 'ecs:cluster': cluster } } },
+  );
+  return { kind: 'resumeEcs', cluster };
+}
+
+/** A host that the warm pool reuses would come back `DRAINING`, so such a group gets a launch hook that undoes that. */
+function resumeReusedHosts({ scope, group }: StepHost, cluster: string): void {
+  if (scope.node.tryFindChild(RESUME_HOOK) || !reusingWarmPool(group)) return;
+  new LaunchHook(scope, RESUME_HOOK, {
+    autoScalingGroup: group.ref,
+    steps: [HookStep._of((host) => bindResumeEcs(host, cluster))],
+    // Its errors must not keep new hosts, which need nothing from it, out of service.
+    onFailure: DefaultResult.CONTINUE,
+  });
 }
 
 /** @internal */
-export function bindDrainEcs(host: StepHost, cluster: ICluster): DrainEcsStepSettings {
-  if (host.transition === 'launch') fail(host.scope, 'HookStep.drainEcs on a launch would leave every new host unable to take tasks. Put it in a DrainHook.');
-  atSynth(host.scope, () => {
-    warnAboutReuse(host);
-    return [];
-  });
-  return { kind: 'drainEcs', cluster: allowCluster(host, 'HookStep.drainEcs', cluster, ['ecs:UpdateContainerInstancesState']) };
+export function bindDrainEcs(host: StepHost, cluster: ICluster, options: DrainEcsOptions): DrainEcsStepSettings {
+  const { scope } = host;
+  if (host.transition === 'launch') {
+    fail(scope, `${USED_BY} on a launch would leave every new host unable to take tasks. Put it in a DrainHook.`);
+  }
+  const ignoreTaskFamilies = checkTaskFamilies(scope, USED_BY, options.ignoreTaskFamilies);
+  const arn = allowCluster(host, USED_BY, cluster, ['ecs:UpdateContainerInstancesState', 'ecs:GetTaskProtection']);
+  // The app may add the warm pool later.
+  const visit = (node: unknown) => node === scope && resumeReusedHosts(host, arn);
+  Aspects.of(scope).add({ visit }, { priority: AspectPriority.MUTATING });
+  return { kind: 'drainEcs', cluster: arn, ignoreTaskFamilies };
 }
