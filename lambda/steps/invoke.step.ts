@@ -1,5 +1,6 @@
 import type { InvokeStepSettings } from '../../src/core/step-settings';
 import { excerpt, invokeFunction } from '../signals/lambda-api';
+import { addressesOf } from './addresses';
 import type { Step } from './step';
 
 interface Reply {
@@ -13,12 +14,17 @@ interface Reply {
 const MAX_STATE_BYTES = 8192;
 const DEFAULT_RETRY_SECONDS = 15;
 
-export const step: Step<InvokeStepSettings> = async ({ arn }, state, { action, runId, deadline, send }) => {
+export const step: Step<InvokeStepSettings> = async ({ arn }, state, context) => {
+  const { action, runId, deadline, send } = context;
   const { groupName, hookName, instanceId, transition, origin, destination, spotWarning = false } = action;
+  const { privateAddress, privateDnsName, zone } = await addressesOf(context);
   const request = {
     autoScalingGroupName: groupName,
     lifecycleHookName: hookName,
     instanceId,
+    privateIpAddress: privateAddress,
+    privateDnsName,
+    availabilityZone: zone,
     transition,
     origin,
     destination,
@@ -34,9 +40,15 @@ export const step: Step<InvokeStepSettings> = async ({ arn }, state, { action, r
   const detail = typeof reply.detail === 'string' ? excerpt(reply.detail) : `the function answered "${status}"`;
   if (status === 'done' || status === 'failed') return { status, detail };
   // Only a definite answer ends the step, so a reply that we cannot read is an error, and is asked for again.
-  if (status !== 'waiting') throw new Error(`${arn} answered ${excerpt(JSON.stringify(reply))}, but its status must be "done", "failed" or "waiting"`);
+  if (status !== 'waiting') {
+    const answer = excerpt(JSON.stringify(reply));
+    throw new Error(`${arn} answered ${answer}, but its status must be "done", "failed" or "waiting"`);
+  }
   const size = Buffer.byteLength(JSON.stringify(reply.state ?? null));
-  if (size > MAX_STATE_BYTES) throw new Error(`${arn} answered with ${size} bytes of state, but at most ${MAX_STATE_BYTES} are kept. Store the rest under runId.`);
+  if (size > MAX_STATE_BYTES) {
+    throw new Error(`${arn} answered with ${size} bytes of state, but at most ${MAX_STATE_BYTES} are kept. Store the rest under runId.`);
+  }
   const { retryAfterSeconds: wish } = reply;
-  return { status, detail, state: reply.state, retryAfter: Number.isFinite(wish) ? Math.max(1, Math.ceil(wish!)) : DEFAULT_RETRY_SECONDS };
+  const retryAfter = Number.isFinite(wish) ? Math.max(1, Math.ceil(wish!)) : DEFAULT_RETRY_SECONDS;
+  return { status, detail, state: reply.state, retryAfter };
 };

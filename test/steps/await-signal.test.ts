@@ -1,30 +1,53 @@
-import { Duration } from 'aws-cdk-lib';
-import { Cluster } from 'aws-cdk-lib/aws-ecs';
-import * as lambda from 'aws-cdk-lib/aws-lambda';
-import { HookStep, Signal } from '../../src';
-import { lengthOf, useHooks } from '../hooks/harness';
+import { step } from '../../lambda/steps/await-signal.step';
+import { lengthOf, MemoryFleet } from '../hooks/memory';
+import { stallsIn } from '../hooks/script';
 import { Servers } from '../signals/servers';
 import { cloudWatch, cloudWatchState } from '../stand-in/cloudwatch';
 import { ecs, ecsState } from '../stand-in/ecs';
 import { functionsState, lambdaInvoke } from '../stand-in/lambda-invoke';
-import { hooked, reportsOf } from './hooked';
 
-const start = useHooks(cloudWatch, ecs, lambdaInvoke);
 const servers = new Servers();
 let value: number | undefined;
-beforeAll(() => servers.add((_request, response) => response.end(String(value))));
+let isDown = false;
+beforeAll(() => servers.add((_request, response) => response.writeHead(isDown ? 503 : 200).end(String(value))));
 afterAll(() => servers.stop());
+
+const reportsOf = (fleet) => fleet.records[0].steps;
+const metric = (given = {}) => ({
+  kind: 'metric',
+  namespace: 'Game',
+  name: 'Players',
+  statistic: 'Maximum',
+  period: 300,
+  instanceDimension: 'InstanceId',
+  ...given,
+});
+
+function awaiting(signal, atMost = 0, transition: 'launch' | 'terminate' = 'terminate'): MemoryFleet {
+  const fleet = new MemoryFleet([cloudWatch, ecs, lambdaInvoke]);
+  // Virtual time has to stand still while a real socket answers. The address is known, so AWS is not asked.
+  const overSocket = (settings, state, context) =>
+    fleet.hold(step(settings, state, { ...context, abortSignal: new AbortController().signal }));
+  const steps = [{ kind: 'awaitSignal', signal, atMost }] as const;
+  const timeout = transition === 'launch' ? 900 : 3600;
+  fleet.addHook(
+    transition,
+    { steps, timeout, onFailure: 'ABANDON' },
+    { runStep: signal.kind === 'http' ? overSocket : undefined },
+  );
+  return fleet;
+}
 
 /** Each signal, and how to make the world show it `value`. */
 const SIGNALS = {
-  metric: [() => Signal.cpuUtilization({ period: Duration.minutes(1) }), (_account, instance) => (instance.metrics.CPUUtilization = value)],
-  tag: [() => Signal.tag('jobs'), (_account, instance) => (instance.tags.jobs = String(value))],
-  http: [() => Signal.http({ port: servers.port, path: '/jobs' }), () => {}],
+  metric: [() => metric({ period: 60 }), (_account, instance) => (instance.metrics.Players = value)],
+  tag: [() => ({ kind: 'tag', key: 'jobs' }), (_account, instance) => (instance.tags.jobs = String(value))],
+  http: [() => ({ kind: 'http', port: servers.port, path: '/jobs' }), () => {}],
   fromFunction: [
-    (stack) => Signal.fromFunction(lambda.Function.fromFunctionName(stack, 'Own', 'own')),
+    () => ({ kind: 'function', arn: 'own' }),
     (account, { id }) => account.state(functionsState).set('own', () => ({ values: { [id]: value } })),
   ],
-  ecsTasks: [(stack) => Signal.ecsTasks(new Cluster(stack, 'Cluster')), (account, { id }) => {
+  ecsTasks: [() => ({ kind: 'ecsTasks', cluster: 'workers' }), (account, { id }) => {
     account.state(ecsState).hosts.clear();
     account.state(ecsState).services.set('logs', 'DAEMON');
     account.state(ecsState).register(id, 'logs', ...Array(value ?? 2).fill('web'));
@@ -33,7 +56,7 @@ const SIGNALS = {
 
 test.each(Object.keys(SIGNALS))('%s is waited for while it is high, without a value or unreadable, until it is at the limit', async (name) => {
   const [signal, show] = SIGNALS[name];
-  const fleet = start(hooked(({ stack }) => [HookStep.awaitSignal(signal(stack), 1)], { inVpc: name === 'http', timeout: Duration.minutes(20) })());
+  const fleet = awaiting(signal(), 1);
   const instance = fleet.aws.account.launch();
   const set = (next?: number) => {
     value = next;
@@ -43,9 +66,13 @@ test.each(Object.keys(SIGNALS))('%s is waited for while it is high, without a va
   fleet.after(70, () => set(undefined));
   fleet.after(140, () => {
     set(1);
+    isDown = true;
     fleet.aws.fault = ({ service }) => (service === 'autoscaling' ? undefined : 'denied');
   });
-  fleet.after(210, () => (fleet.aws.fault = () => undefined));
+  fleet.after(210, () => {
+    isDown = false;
+    fleet.aws.fault = () => undefined;
+  });
   const action = fleet.drain(instance);
   await fleet.settle();
   expect(reportsOf(fleet)).toMatchObject([{ status: 'done', detail: expect.stringMatching(/ is 1$/) }]);
@@ -53,11 +80,15 @@ test.each(Object.keys(SIGNALS))('%s is waited for while it is high, without a va
   expect(lengthOf(action)).toBeLessThanOrEqual(270);
 });
 
-describe('a metric', () => {
-  const players = (props = {}) => HookStep.awaitSignal(Signal.metric({ metricNamespace: 'Game', metricName: 'Players', ...props }), 0);
+test.each([[undefined, true], ['5', false]])('a tag of %s for a quarter of an hour is reported as stalled: %s', async (jobs, stalled) => {
+  const fleet = awaiting({ kind: 'tag', key: 'jobs' });
+  const action = fleet.drain(fleet.aws.account.launch({ tags: jobs ? { jobs } : {} }));
+  expect([await stallsIn(fleet, 3), action.result]).toEqual([[false, stalled, stalled], undefined]);
+});
 
+describe('a metric', () => {
   test.each([{}, { ifMissing: 0 }, { statistic: 'Sum' }])('with %j does not release an instance on a datapoint from before the step', async (props) => {
-    const fleet = start(hooked(() => [players(props)])());
+    const fleet = awaiting(metric(props));
     const instance = fleet.aws.account.launch();
     instance.metrics.Players = 0;
     fleet.after(200, () => (instance.metrics.Players = 5));
@@ -69,16 +100,15 @@ describe('a metric', () => {
   });
 
   test('with no datapoint at all takes ifMissing', async () => {
-    const fleet = start(hooked(() => [players({ ifMissing: 0 })])());
+    const fleet = awaiting(metric({ ifMissing: 0 }));
     const action = fleet.drain(fleet.aws.account.launch());
     await fleet.settle();
     expect(action.result).toBe('CONTINUE');
     expect(lengthOf(action)).toBeLessThan(60);
   });
 
-  const launch = hooked(() => [players()], { launch: true });
   test.each([0, 120, 299])('of the default period, begun %d s into a launch and published three minutes late, fits the default timeout', async (offset) => {
-    const fleet = start(launch());
+    const fleet = awaiting(metric(), 0, 'launch');
     const action = fleet.launch(fleet.aws.account.launch());
     const first = action.startedAt / 1000 + offset;
     fleet.aws.account.state(cloudWatchState).datapoints = () => [300, 0, -300, -600]

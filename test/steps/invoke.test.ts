@@ -1,16 +1,12 @@
-import { Duration } from 'aws-cdk-lib';
-import * as lambda from 'aws-cdk-lib/aws-lambda';
-import { HookStep } from '../../src';
-import { lengthOf, useHooks } from '../hooks/harness';
-import { functionsState, lambdaInvoke } from '../stand-in/lambda-invoke';
-import { hooked, reportsOf } from './hooked';
+import { fleetWith, lengthOf } from '../hooks/script';
+import { privateDnsNameOf } from '../stand-in/ec2';
+import { functionsState } from '../stand-in/lambda-invoke';
 
-const start = useHooks(lambdaInvoke);
-const deployment = hooked(({ stack }) => [HookStep.invoke(lambda.Function.fromFunctionName(stack, 'Own', 'own'))], { timeout: Duration.minutes(10) });
+const start = () => fleetWith({ drain: { steps: ['own'], timeout: 600, onFailure: 'ABANDON' } });
 
 /** The function gives these replies in turn, and throws those that are errors. */
 async function drainWith(...replies) {
-  const fleet = start(deployment());
+  const fleet = start();
   const requests: any[] = [];
   fleet.aws.account.state(functionsState).set('own', (request) => {
     const reply = replies[requests.push(request) - 1];
@@ -19,13 +15,19 @@ async function drainWith(...replies) {
   const instance = fleet.aws.account.launch();
   const action = fleet.drain(instance);
   await fleet.settle();
-  return { action, instance, requests, report: reportsOf(fleet)[0], logs: JSON.stringify(fleet.logs) };
+  return { action, instance, requests, report: fleet.records[0].steps[0], logs: JSON.stringify(fleet.logs) };
 }
 
 test('the function gets the documented request, and is called again with its state when it asks', async () => {
-  const { action, instance, requests, report } = await drainWith({ status: 'waiting', state: { left: 2 }, retryAfterSeconds: 45 }, { status: 'done', detail: 'empty' });
+  const { action, instance, requests, report } = await drainWith(
+    { status: 'waiting', state: { left: 2 }, retryAfterSeconds: 45 },
+    { status: 'done', detail: 'empty' },
+  );
   expect(requests[0]).toEqual({
     instanceId: instance.id,
+    privateIpAddress: instance.privateAddress,
+    privateDnsName: privateDnsNameOf(instance),
+    availabilityZone: instance.zone,
     autoScalingGroupName: 'workers',
     lifecycleHookName: action.hook.LifecycleHookName,
     transition: 'terminate',
@@ -39,7 +41,11 @@ test('the function gets the documented request, and is called again with its sta
   expect([action.result, lengthOf(action), report.detail]).toEqual(['CONTINUE', 45, 'empty']);
 });
 
-test.each([[undefined, 'CONTINUE'], [{ status: 'DONE' }, 'CONTINUE'], [{ status: 'failed' }, 'ABANDON']])('the reply %j ends as %s', async (reply, result) => {
+test.each([
+  [undefined, 'CONTINUE'],
+  [{ status: 'DONE' }, 'CONTINUE'],
+  [{ status: 'failed' }, 'ABANDON'],
+])('the reply %j ends as %s', async (reply, result) => {
   const { action, requests } = await drainWith(reply);
   expect([action.result, requests.length]).toEqual([result, 1]);
 });
@@ -54,4 +60,20 @@ test.each([
   const { action, requests, logs } = await drainWith({ status: 'waiting', state: 1 }, reply, { status: 'done' });
   expect([action.result, requests.map(({ state }) => state)]).toEqual(['CONTINUE', [undefined, 1, 1]]);
   expect(logs).toContain(message);
+});
+
+test('the function is not called without addresses because EC2 throttles, and they cost no call of their own', async () => {
+  const fleet = start();
+  const requests: any[] = [];
+  fleet.aws.account
+    .state(functionsState)
+    .set('own', (request) => ({ status: requests.push(request) < 9 ? 'waiting' : 'done' }));
+  fleet.aws.fault = ({ service }) =>
+    service === 'ec2' && fleet.aws.calls.filter((call) => call.error === 'RequestLimitExceeded').length < 4
+      ? 'throttle'
+      : undefined;
+  fleet.drain(fleet.aws.account.launch());
+  await fleet.settle();
+  expect(requests.map(({ privateIpAddress }) => privateIpAddress)).toEqual(Array(9).fill('127.0.0.1'));
+  expect(fleet.aws.calls.filter(({ service, error }) => service === 'ec2' && !error).length).toBeLessThan(9);
 });
