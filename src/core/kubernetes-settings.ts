@@ -4,6 +4,8 @@ export interface DrainKubernetesStepSettings {
   readonly kind: 'drainKubernetes';
   /** The EKS cluster's name. */
   readonly cluster: string;
+  /** The stack that defines the group. Absent for an imported group. */
+  readonly stackId?: string;
 }
 
 export interface AwaitKubernetesNodeStepSettings {
