@@ -1,0 +1,4 @@
+import { App } from 'aws-cdk-lib';
+import { EksNodesStack } from './stack';
+
+new EksNodesStack(new App(), 'EksNodes');
