@@ -167,6 +167,10 @@ export class Machine {
     return fs.existsSync(this.path(relative)) ? fs.readFileSync(this.path(relative), 'utf8') : '';
   }
 
+  public write(relative: string, text = ''): void {
+    fs.writeFileSync(this.path(relative), text);
+  }
+
   /** Puts a shell script in a program's place, or takes the program away. */
   public replace(program: string, script?: string): void {
     fs.rmSync(this.path(`bin/${program}`), { force: true });

@@ -23,7 +23,10 @@ const extend = (ConditionExpression: string): Write => (table, id, job, now) => 
   },
 });
 
-export const acquire = extend('attribute_not_exists(cordon) OR (attribute_exists(#lease) AND attribute_not_exists(closed))');
+export const ACQUIRE_CONDITION
+  = 'attribute_not_exists(cordon) OR (attribute_exists(#lease) AND attribute_not_exists(closed))';
+
+export const acquire = extend(ACQUIRE_CONDITION);
 export const renew = extend('attribute_exists(#lease)');
 export const release: Write = (table, id, job) => ({
   ...target(table, id),

@@ -1,5 +1,4 @@
 /** A table and an instance of its own for each test, so that tests can run side by side. */
-import * as fs from 'node:fs';
 import { createLeaseTable, dynamoDb, loadDynalite } from '../stand-in/dynamodb';
 import { StandIn } from '../stand-in/server';
 import { Drain } from './drain';
@@ -32,7 +31,7 @@ export class World {
   /** Those of `NOTED_COMMANDS` that have run. */
   public commands = () => this.machine.read('commands').split('\n').slice(0, -1);
 
-  public letStopReturn = () => fs.writeFileSync(this.machine.path('may-stop'), '');
+  public letStopReturn = () => this.machine.write('may-stop');
 
   public async stop(): Promise<void> {
     await this.machine.stop();

@@ -1,201 +1,210 @@
-/** One seeded interleaving of jobs, scale-in and faults on a small group. */
-import { SPOT_WARNING, TRANSITIONS } from '../../../src/core/hook-settings';
-import { Account, GROUP, type Instance } from '../../stand-in/account';
-import { createLeaseTable, leaseItem } from '../../stand-in/dynamodb';
+/** One seeded interleaving of jobs, drains and faults on one instance. The hook and the keeper are the real ones. */
+import { step as awaitLeases } from '../../../lambda/steps/await-leases.step';
+import type { HookPlan } from '../../../src/core/hook-settings';
+import { lifecycleEvent } from '../../hooks/events';
+import { MemoryFleet } from '../../hooks/memory';
+import { GROUP, type Account } from '../../stand-in/account';
+import { autoScaling } from '../../stand-in/auto-scaling';
+import { createLeaseTable, dynamoDb, KEY_PREFIX, leaseItem } from '../../stand-in/dynamodb';
+import type { Route } from '../../stand-in/lifecycle';
+import { lostConnection } from '../../stand-in/server';
 import { TABLE } from '../machine';
-import * as holder from '../table-holder';
-import { Handlers, HOOK } from './handlers';
-import { Network, tolerate } from './network';
-import { Timeline } from './timeline';
+import type { ClientStep } from './client-steps';
+import { Dice } from './dice';
+import { Table } from './table';
+import { Worker } from './worker';
 
-export interface Worker extends Instance {
-  action?: { token: string; complete(): void };
-  /** Jobs that are running. */
-  jobs: Set<string>;
-  /** Goes up each time that all its processes end. */
-  boot: number;
-  /** Milliseconds by which its clock is off. */
-  skew: number;
-  /** When a Spot warning came. */
-  warnedAt?: number;
-  /** What a stale read gives, and until when. */
-  stale?: { state: string; until: number };
-}
+const LEASES = { table: TABLE, keyPrefix: KEY_PREFIX };
+const PLAN = { steps: [{ kind: 'awaitLeases', ...LEASES }], timeout: 48 * 3600, onFailure: 'CONTINUE' } as HookPlan;
+const START = Date.UTC(2027, 0, 1);
 
-/** The wait state of each way to leave service, and where the instance rests afterwards if it survives. */
-const DEPARTURES = [['Terminating:Wait'], ['Warmed:Pending:Wait', 'Warmed:Stopped'], ['ReplacingRootVolume:Wait', 'RootVolumeReplaced']];
-/** Seconds. Far beyond any job, outage and lapse here, and far short of the hook's timeout, which would end any wait. */
+/** Each way to leave service, what metadata then says, and where the instance rests afterwards if it survives. */
+const DEPARTURES: Array<{ route: Route; targetState: string; restState?: string }> = [
+  { route: {}, targetState: 'Terminated' },
+  { route: { destination: 'WarmPool' }, targetState: 'Warmed:Stopped', restState: 'Warmed:Stopped' },
+  { route: { replacesRootVolume: true }, targetState: 'InService', restState: 'RootVolumeReplaced' },
+];
+
+/** Seconds. Far beyond any job, outage and lapse here, and far short of the hook's timeout, which ends any wait. */
 const FOR_EVER = 3 * 3600;
-/** Seconds after a warning in which the hook still goes by it. */
-const SPOT_WARNING_LASTS = 300;
+
+/** Auto Scaling's answers can be stale: for a while, an instance that has begun to leave still seems to be in service. */
+const seemsInServiceUntil = new WeakMap<Account, number>();
+const { DescribeAutoScalingInstances: describeTruly } = autoScaling.operations;
+autoScaling.operations.DescribeAutoScalingInstances = (input, aws) => {
+  const reply: any = describeTruly(input, aws);
+  const isStale = aws.now() < (seemsInServiceUntil.get(aws.account) ?? 0);
+  for (const member of isStale ? reply.AutoScalingInstances : []) member.LifecycleState = 'InService';
+  return reply;
+};
 
 export class Race {
-  public readonly time: Timeline;
-  public readonly network: Network;
-  public readonly workers: Worker[];
+  public readonly dice: Dice;
+  public readonly fleet = new MemoryFleet([dynamoDb], START);
+  public readonly table = new Table(this);
   public readonly violations: string[] = [];
   public readonly seen = new Set<string>();
 
-  private readonly account = new Account();
-  private readonly handlers = new Handlers(this);
-  private count = 0;
+  private worker!: Worker;
+  private names = 0;
   private underway = 0;
+  private isOver = false;
 
-  constructor(seed: number) {
-    const time = this.time = new Timeline(seed);
-    const market = time.chance(0.2) ? 'spot' : 'on-demand';
-    this.workers = [0, 1].map(() =>
-      Object.assign(this.account.launch({ market }), { jobs: new Set<string>(), boot: 0, skew: time.chance(0.1) ? time.between(-290_000, 240_000) : 0 }));
-    this.network = new Network(time, this.account, (id) => {
-      const { stale, group, lifecycleState } = this.worker(id);
-      return stale && time.seconds < stale.until ? stale.state : group && lifecycleState;
-    });
-  }
-
-  public worker(id: string): Worker {
-    return this.account.instances.get(id) as Worker;
+  constructor(seed: number, public readonly clientSteps: readonly ClientStep[]) {
+    this.dice = new Dice(seed);
   }
 
   public saw(what: string): void {
     this.seen.add(what);
   }
 
-  public async run(): Promise<void> {
-    const { time } = this;
-    await createLeaseTable(this.account, TABLE);
-    if (time.chance(0.3)) {
-      const from = time.between(0, 200);
-      this.network.outages.push({ from, to: from + time.pick([20, 90, 400, 700]), writesOnly: time.chance(0.3) });
-    }
-    for (const worker of this.workers) {
-      if (time.chance(0.6)) this.begin(time.between(0, 40), () => this.job(worker));
-      if (worker.market === 'spot' && time.chance(0.5)) this.begin(time.between(0, 60), () => this.falseSpotWarning(worker));
-    }
-    this.begin(time.between(10, 60), () => this.scaleIn());
-    time.start(time.between(0, 60), () => this.sweep());
-    await time.run(FOR_EVER);
-
-    for (const { id, action, lifecycleState } of this.workers) {
-      if (action) this.violations.push(`${id} waits for ever`);
-      if (lifecycleState === 'InService' && (await leaseItem(this.account, TABLE, id))?.cordon) this.violations.push(`${id} is in service and cordoned for ever`);
-    }
+  public violate(what: string): void {
+    this.violations.push(`${what} at ${this.fleet.seconds} s`);
   }
 
-  /** The sweeps go on for as long as any of these tasks does. */
-  private begin(seconds: number, task: () => Promise<unknown>): void {
+  public newName(kind: string): string {
+    return `${kind}-${this.names++}`;
+  }
+
+  /** Starts a task later. The race goes on for as long as any such task does. */
+  public begin(seconds: number, task: () => unknown): void {
     this.underway++;
-    this.time.start(seconds, () => task().finally(() => this.underway--));
+    this.fleet.start(seconds, async () => {
+      await task();
+      this.underway--;
+    });
   }
 
-  private async sweep(): Promise<void> {
-    const { time, network } = this;
-    for (let spare = 0; spare < 8; spare = this.underway > 0 || network.outages.some(({ to }) => time.seconds < to) ? 0 : spare + 1) {
-      time.start(0, () => Promise.all([this.handlers.dispatch({ source: 'aws.events', 'detail-type': 'Scheduled Event' }), this.handlers.keep({})]));
-      await time.sleep(60);
+  public async run(): Promise<void> {
+    const { dice, fleet } = this;
+    await createLeaseTable(fleet.aws.account, TABLE);
+    fleet.aws.account.group().fields.WarmPoolConfiguration = { InstanceReusePolicy: { ReuseOnScaleIn: true } };
+    // The hook's own way to load a step takes real time, so the same seed would not give the same race.
+    const [send, abortSignal] = [fleet.aws.connect(() => fleet.travel()), new AbortController().signal];
+    const runStep: any = (settings, state, context) => awaitLeases(settings, state, { ...context, send, abortSignal });
+    fleet.addHook('terminate', PLAN, { leases: LEASES, runStep });
+    this.makeFaults();
+
+    const instance = fleet.aws.account.launch({ market: dice.chance(0.25) ? 'spot' : 'on-demand' });
+    const worker = this.worker = new Worker(this, instance, dice.chance(0.85));
+    worker.tempt(20);
+    if (instance.market === 'spot') this.begin(dice.between(0, 40), () => this.warnFalselyOfSpot());
+    this.begin(dice.between(5, instance.market === 'spot' ? 450 : 40), () => this.depart());
+    fleet.start(60, () => this.watchForTheEnd());
+
+    await fleet.run(FOR_EVER, () => this.isOver);
+    if (!this.isOver) this.violate(`${worker.id} ${await this.whatIsLeft()} for ever`);
+    for (const { message, steps } of fleet.logs) {
+      if (message?.startsWith('cordon lifted')) this.saw('cordon lifted');
+      if (/\bleased: .*job/.test(message)) this.saw('drain waited for a job');
+      if (steps?.[0]?.detail?.startsWith('lapsed:')) this.saw('lapse believed');
     }
+  }
+
+  private makeFaults(): void {
+    const { dice, fleet, table } = this;
+    if (dice.chance(0.25)) {
+      const from = dice.between(0, 150);
+      const to = from + dice.pick([20, 90, 400, 700]);
+      table.outages.push({ from, to, writesOnly: dice.chance(0.3) });
+      this.begin(from + 320, () => fleet.seconds < to && this.worker.running.size > 0 && this.saw('job outlasted its lease'));
+    }
+    fleet.aws.fault = ({ service, operation }) => (service === 'dynamodb' && table.isDown(operation) ? 'throttle' : undefined);
+    fleet.travel = async () => {
+      if (dice.chance(0.3)) await fleet.sleep(table.latency());
+      if (dice.chance(0.01)) throw lostConnection();
+    };
+  }
+
+  /** What has yet to come right, once all else is over. */
+  private async whatIsLeft(): Promise<string | undefined> {
+    const { fleet, worker } = this;
+    if (worker.instance.lifecycleState === 'Terminated') return undefined;
+    if (worker.instance.lifecycleState !== 'InService') return 'waits';
+    if ((await fleet.hold(leaseItem(fleet.aws.account, TABLE, worker.id)))?.cordon) return 'is cordoned';
+    if (worker.hasAgent && !(worker.gate?.state === 'open' && worker.gate.until > worker.clock)) return 'refuses jobs';
+    return worker.isStopped ? 'has its worker stopped' : undefined;
+  }
+
+  private async watchForTheEnd(): Promise<void> {
+    while (this.underway > 0 || await this.whatIsLeft()) await this.fleet.sleep(15);
+    this.isOver = true;
   }
 
   /** Delivers an event never, once or twice, and sometimes minutes late. */
-  private emit(deliver: () => Promise<unknown>): void {
-    const copies = this.time.pick([0, 1, 1, 1, 2]);
+  private emit(event: object): void {
+    const { dice } = this;
+    const copies = dice.pick([0, 1, 1, 1, 2]);
     if (copies !== 1) this.saw(copies ? 'event repeated' : 'event lost');
-    for (let n = 0; n < copies; n++) this.begin(this.time.between(0, this.time.chance(0.2) ? 400 : 2), deliver);
+    for (let n = 0; n < copies; n++) this.begin(dice.between(0, dice.chance(0.1) ? 300 : 2), () => this.fleet.send(event));
   }
 
-  /** What `scale-in-lease run` sends, in its order and at its pace. */
-  private async job(worker: Worker): Promise<void> {
-    const { time } = this;
-    const [name, boot] = [`job-${this.count++}`, worker.boot];
-    const send = (write: holder.Write) => this.network.call('UpdateItem', write(TABLE, worker.id, name, time.now + worker.skew));
-    if (worker.state !== 'running') return;
-    try {
-      await send(holder.acquire);
-    } catch (error: any) {
-      tolerate(error);
-      return this.saw(error.name === 'ConditionalCheckFailedException' ? 'job refused' : 'job found no table');
-    }
-    if (worker.boot !== boot) return;
-
-    worker.jobs.add(name);
-    const crashes = time.chance(0.1);
-    time.start(time.between(0, time.pick([5, 60, 200, 1000])), () => worker.jobs.delete(name));
-    for (let wait = holder.RENEW_AFTER, renewed = time.seconds; worker.jobs.has(name);) {
-      await time.sleep(Math.min(wait, holder.RETRY_AFTER));
-      if ((wait -= holder.RETRY_AFTER) > 0 || !worker.jobs.has(name)) continue;
-      const ok = await send(holder.renew).catch(tolerate);
-      if (ok && time.seconds - renewed > 300 && worker.action) this.saw('lease revived in a drain');
-      [wait, renewed] = ok ? [holder.RENEW_AFTER, time.seconds] : [holder.RETRY_AFTER, renewed];
-    }
-    if (crashes) this.saw('holder crashed');
-    else await send(holder.release).catch(tolerate);
+  /** The host has trouble at some point in the next seconds. */
+  private upset(within: number): void {
+    const { dice, worker } = this;
+    while (dice.chance(0.35)) this.begin(dice.between(0, within), () => worker.restartAgent());
+    if (dice.chance(0.15)) this.begin(dice.between(0, within), () => worker.reboot());
   }
 
-  /** Jobs try to start at the worst moments. */
-  private tempt(worker: Worker, within: number): void {
-    if (this.time.chance(0.6)) this.begin(this.time.between(0, within), () => this.job(worker));
-  }
-
-  private async falseSpotWarning(worker: Worker): Promise<void> {
-    const event = { source: 'aws.ec2', 'detail-type': SPOT_WARNING, time: new Date(this.time.now).toISOString(), detail: { 'instance-id': worker.id } };
+  private async warnFalselyOfSpot(): Promise<void> {
+    const { fleet, worker } = this;
     this.saw('Spot warning came to nothing');
-    worker.warnedAt = this.time.seconds;
-    await this.handlers.dispatch(event);
-    await this.time.sleep(this.time.between(SPOT_WARNING_LASTS, 500));
-    this.tempt(worker, 5);
-    this.begin(this.time.between(0, 20), () => this.scaleIn());
+    worker.metadata.spotNotice = true;
+    worker.tempt(10);
+    this.upset(30);
+    await fleet.warnOfSpot(worker.instance);
+    await fleet.sleep(180);
+    worker.metadata.spotNotice = false;
   }
 
-  private async scaleIn(): Promise<void> {
-    const { time } = this;
-    const cause = time.pick(['SCALE_IN', 'SCALE_IN', 'INSTANCE_REFRESH']);
-    for (let tries = 0; tries < 3; tries++, await time.sleep(11)) {
-      const offered = this.workers.filter(({ lifecycleState }) => lifecycleState === 'InService');
-      const answer = offered.length > 0 ? await this.handlers.askPolicy(offered, cause) : [];
-      if (answer.length < offered.length) this.saw('policy kept an instance');
-      const worker = answer.length > 0 && this.worker(time.pick(answer));
-      if (worker && worker.lifecycleState === 'InService') return this.depart(worker);
-    }
+  private async depart(): Promise<void> {
+    const { dice, fleet, worker, worker: { instance } } = this;
+    const { route, targetState, restState } = dice.pick(DEPARTURES);
+    if (this.seen.has('returned')) this.saw('cordon renewed');
+    if (dice.chance(0.5)) seemsInServiceUntil.set(fleet.aws.account, fleet.now + 30_000);
+    worker.metadata.targetState = targetState;
+    for (const within of [1, 8, 12]) worker.tempt(within);
+    this.upset(dice.pick([12, 60]));
+    // A host that hangs loses its jobs whatever we do, and must not hold its drain.
+    if (!restState && dice.chance(0.1)) this.begin(dice.between(0, 10), () => worker.powerOff());
+    await new Promise<void>((onRelease) => this.emit(lifecycleEvent(fleet.drain(instance, { ...route, lost: true, onRelease }))));
+
+    instance.lifecycleState = instance.lifecycleState.replace('Wait', 'Proceed');
+    worker.tempt(10);
+    await fleet.sleep(dice.between(1, 30));
+    for (const { name } of worker.running) this.violate(`${name} was lost with ${worker.id}`);
+    worker.powerOff();
+    if (!restState) return void Object.assign(instance, { state: 'terminated', lifecycleState: 'Terminated', group: undefined });
+
+    Object.assign(instance, { state: 'stopped', lifecycleState: restState });
+    await fleet.sleep(dice.between(5, 60));
+    this.comeBack();
   }
 
-  private async depart(worker: Worker): Promise<void> {
-    const { time } = this;
-    const [waitState, restState] = time.pick(DEPARTURES);
-    const leftAt = time.seconds;
-    const token = `token-${this.count++}`;
-    const hook = { AutoScalingGroupName: GROUP, LifecycleHookName: HOOK, LifecycleTransition: TRANSITIONS.terminate.name };
-    const detail = { ...hook, EC2InstanceId: worker.id, LifecycleActionToken: token };
-    worker.stale = { state: worker.lifecycleState, until: time.seconds + time.pick([0, 30]) };
-    worker.lifecycleState = waitState;
-    this.emit(() => this.handlers.dispatch({ source: 'aws.autoscaling', 'detail-type': TRANSITIONS.terminate.detailType, detail }));
-    this.tempt(worker, 1);
-    this.tempt(worker, 6);
-    await new Promise<void>((complete) => worker.action = { token, complete });
-
-    Object.assign(worker, { action: undefined, lifecycleState: waitState.replace('Wait', 'Proceed') });
-    this.tempt(worker, 20);
-    await time.sleep(time.between(1, 40));
-    // A hook believes a Spot warning, and so does not outwait it. That is a stated limit, and only for a drain that the warning overlaps.
-    const cutShort = worker.warnedAt !== undefined && leftAt < worker.warnedAt + SPOT_WARNING_LASTS;
-    for (const job of cutShort ? [] : worker.jobs) this.violations.push(`${job} was lost with ${worker.id} at ${time.seconds} s`);
-    worker.jobs.clear();
-    Object.assign(worker, { boot: worker.boot + 1, state: restState ? 'stopped' : 'terminated', lifecycleState: restState ?? 'Terminated', group: restState && GROUP });
-    if (!restState) return;
-
-    await time.sleep(time.between(5, 90));
-    Object.assign(worker, { state: 'running', lifecycleState: 'InService' });
-    const event = { time: new Date(time.now).toISOString(), detail: { EC2InstanceId: worker.id } };
-    this.emit(() => this.handlers.keep(event));
-    this.tempt(worker, 30);
-    if (time.chance(0.5)) this.begin(time.between(0, 70), () => this.scaleIn());
+  private comeBack(): void {
+    const { dice, fleet, worker } = this;
+    this.saw('returned');
+    Object.assign(worker.instance, { state: 'running', lifecycleState: 'InService' });
+    worker.metadata.targetState = 'InService';
+    worker.powerOn();
+    this.emit({
+      source: 'aws.autoscaling',
+      'detail-type': 'EC2 Instance Launch Successful',
+      time: new Date(fleet.now).toISOString(),
+      detail: { AutoScalingGroupName: GROUP, EC2InstanceId: worker.id, Origin: 'WarmPool' },
+    });
+    worker.tempt(30);
+    this.upset(30);
+    if (dice.chance(0.4)) this.begin(dice.between(0, 70), () => this.depart());
   }
 }
 
-/** Runs `count` seeds from `first` up, and gives what went wrong and in how many interleavings each thing of note happened. */
-export async function runRaces(count: number, first = 1) {
+/** Runs `count` seeds from `first` up. Gives what went wrong, and in how many of them each thing of note happened. */
+export async function runRaces(count: number, clientSteps: readonly ClientStep[], first = 1) {
   const violations: string[] = [];
   const seen: Record<string, number> = {};
   for (let seed = first; seed < first + count; seed++) {
-    const race = new Race(seed);
+    const race = new Race(seed, clientSteps);
     await race.run();
     violations.push(...race.violations.map((violation) => `seed ${seed}: ${violation}`));
     for (const what of race.seen) seen[what] = (seen[what] ?? 0) + 1;
@@ -205,15 +214,25 @@ export async function runRaces(count: number, first = 1) {
 
 /** A race in which one of these never happens proves less than it claims. */
 export const SITUATIONS = [
-  'policy kept an instance',
   'drain waited for a job',
+  'job admitted while draining',
   'job refused',
-  'job found no table',
-  'holder crashed',
+  'job refused after making its lease',
+  'job found no gate',
+  'job outlasted its lease',
+  'older client ran a job',
+  'agent restarted',
+  'agent restarted during a command',
+  'rebooted',
+  'lease outlasted a reboot',
+  'stopCommand ran',
+  'resumeCommand ran',
   'lapse believed',
-  'lease revived in a drain',
+  'write arrived late',
   'event lost',
   'event repeated',
+  'returned',
   'cordon lifted',
+  'cordon renewed',
   'Spot warning came to nothing',
 ].sort();

@@ -1,6 +1,7 @@
-/** A process that runs a share of the seeds on what the real AWS CLI sends: `share.ts FIRST COUNT`. It prints the result as JSON. */
+/** A process that runs a share of the seeds: `share.ts FIRST COUNT`. It prints the result as JSON. */
 import '../../support/loopback';
+import { recordClientSteps } from './client-steps';
 import { runRaces } from './race';
 
 const [first, count] = process.argv.slice(2).map(Number);
-void runRaces(count, first).then((result) => console.log(JSON.stringify(result)));
+void recordClientSteps().then(async (steps) => console.log(JSON.stringify(await runRaces(count, steps, first))));
