@@ -9,6 +9,7 @@ const TOPICS: Record<string, () => Promise<{ run(): Promise<Row[]> }>> = {
   decision: () => import('./decision'),
   signals: () => import('./signals'),
   'lease-client': () => import('./lease-client'),
+  steps: () => import('./steps'),
   cli: () => import('./cli'),
   simulate: () => import('./simulate'),
   sweep: () => import('./sweep'),

@@ -22,6 +22,8 @@ function afterUpgrade(name: string): Stack {
   const { fromAsset } = Code;
   const release = fs.mkdtempSync(path.join(os.tmpdir(), 'next-release-'));
   const spy = jest.spyOn(Code, 'fromAsset').mockImplementation((bundle, options) => {
+    // The CDK's own assets stay as they are.
+    if (!bundle.startsWith(path.join(__dirname, '..', '..', 'assets'))) return fromAsset(bundle, options);
     const changed = path.join(release, path.basename(bundle));
     fs.cpSync(bundle, changed, { recursive: true });
     fs.appendFileSync(path.join(changed, 'index.js'), '// changed\n');
