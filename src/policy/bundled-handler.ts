@@ -14,6 +14,7 @@ import { Preference } from './preference';
 import { ZoneBalance, type CustomTerminationPolicyProps } from './props';
 import { publish } from './publish';
 import { RuleHost } from './rule-host';
+import { tieBreaks } from './tie-break';
 import { weightsIn } from './weights';
 
 const LONGEST_TIMEOUT_MS = 900_000;
@@ -46,7 +47,7 @@ function bindRules(rules: RuleHost, props: CustomTerminationPolicyProps): Policy
   const settings = {
     protect: protect.map((rule) => rule._bind(rules)),
     avoid: avoid.length > 0 ? avoid.map((rule) => rule._bind(rules)) : undefined,
-    prefer: prefer.map((rule) => rule._bind(rules)),
+    prefer: [...prefer, ...tieBreaks(rules.host.scope, rules.host.group, props)].map((rule) => rule._bind(rules)),
     signals: rules.signals,
     strictZones: props.zoneBalance === ZoneBalance.STRICT || undefined,
     maxTerminating: props.maxTerminating,

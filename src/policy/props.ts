@@ -44,7 +44,10 @@ export interface CustomTerminationPolicyProps {
 
   /**
    * Predefined policies that choose among the instances that the function leaves tied.
-   * They do not take over when it returns nobody.
+   *
+   * They do not take over when it returns nobody. With `maxTerminating` or weighted instance types, the function has to
+   * break ties itself. It can then follow only `OLDEST_INSTANCE` or `NEWEST_INSTANCE`; under `DEFAULT`, ties go by
+   * instance id.
    *
    * @default - those that the group already lists
    */
