@@ -8,7 +8,7 @@ export function defineSimulate(program: Command): void {
     .description('Runs each policy of a scenario in a model of Auto Scaling, on a virtual clock, and sets them side by side. It needs no AWS account.')
     .argument('[scenario]', 'a YAML or JSON file, or - for standard input')
     .option('--html <file>', 'also write a self-contained report with plots')
-    .option('--plot <file>', 'also write jobs killed and instance hours as a small SVG')
+    .option('--plot <file>', 'also write the main figures as a bar chart in SVG')
     .option('--example', 'print a scenario to start from')
     .addHelpText('after', '\nExample:\n  cdk-scale-in simulate --example > week.yaml\n  cdk-scale-in simulate week.yaml --html report.html')
     .action(async (scenario: string | undefined, _options: unknown, command: Command) => {

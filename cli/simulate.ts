@@ -1,14 +1,14 @@
 import { access, constants, stat, writeFile } from 'node:fs/promises';
 import * as path from 'node:path';
-import { getSystemErrorMap } from 'node:util';
 import { CliError } from './errors';
 import { Progress } from './simulator/progress';
 import { htmlReport } from './simulator/report/html';
 import { summaryPlot } from './simulator/report/plot';
-import { COLUMNS, comparisonOf, headline, remarksOf, rowsOf } from './simulator/report/summary';
+import { comparisonOf } from './simulator/report/summary';
+import { textReport } from './simulator/report/text';
 import { loadScenario } from './simulator/scenario/load';
-import { table } from './table';
 import { printJson, printLines } from './terminal';
+import { causeOf } from './text-file';
 
 export interface SimulateOptions {
   readonly json?: boolean;
@@ -16,8 +16,8 @@ export interface SimulateOptions {
   readonly plot?: string;
 }
 
-const cannotWrite = (file: string) => ({ errno = 0, message }: NodeJS.ErrnoException) => {
-  throw new CliError(`Cannot write ${file}: ${getSystemErrorMap().get(errno)?.[1] ?? message}`, 'Give the path of a file in a folder that you can write to');
+const cannotWrite = (file: string) => (error: Error) => {
+  throw new CliError(`Cannot write ${file}: ${causeOf(error)}`, 'Give the path of a file in a folder that you can write to');
 };
 
 /** Before the run, so that a slip costs neither the wait nor a file: `--html *.yaml` would overwrite a scenario. */
@@ -38,13 +38,8 @@ export async function runSimulate(file: string, { json, html, plot }: SimulateOp
   progress.end();
 
   const comparison = comparisonOf(scenario, outcomes);
-  if (json) {
-    printJson(comparison);
-  } else {
-    const columns = COLUMNS.map((title, n) => ({ title, align: n === 0 ? 'left' as const : 'right' as const }));
-    const remarks = remarksOf(comparison);
-    printLines([`${comparison.name}. ${headline(comparison)}.`, '', ...table(columns, rowsOf(comparison)), ...(remarks.length > 0 ? ['', ...remarks] : [])]);
-  }
+  if (json) printJson(comparison);
+  else printLines(textReport(comparison));
   if (html) await writeFile(html, htmlReport(comparison)).catch(cannotWrite(html));
   if (plot) await writeFile(plot, `${summaryPlot(comparison)}\n`).catch(cannotWrite(plot));
 }

@@ -5,7 +5,10 @@ export class Progress {
   private nextAt: number;
   private shown = false;
 
-  constructor(private readonly stream: Pick<NodeJS.WriteStream, 'isTTY' | 'write'> = process.stderr, private readonly now = () => performance.now()) {
+  constructor(
+    private readonly stream: Pick<NodeJS.WriteStream, 'isTTY' | 'write'> = process.stderr,
+    private readonly now = () => performance.now(),
+  ) {
     this.nextAt = now() + (stream.isTTY ? QUIET_FOR_MS : 5 * QUIET_FOR_MS);
   }
 

@@ -1,6 +1,6 @@
 # Run it with: npx cdk-scale-in simulate THIS-FILE --html report.html
 version: 1
-name: A week of CI runners
+name: A week of CI runners, one job an instance
 duration: 7d
 seed: 1
 
@@ -22,7 +22,8 @@ jobs:
   byWeekday: [10, 10, 10, 10, 8, 2, 2]
   cpu: { min: 10%, max: 90% }
   perInstance: 1
-  retry: false            # a killed job is not run again
+  placement: spread       # or random, or pack; it matters when an instance runs several jobs
+  retry: true             # a killed job runs again
 
 events:
   # A new machine image goes out on Wednesday afternoon.
@@ -32,12 +33,11 @@ events:
 
 policies:
   - Default
-  - OldestInstance
-  - name: Least CPU
-    prefer: [{ lowest: cpu }]
-  - name: Leases
-    workLeases: true
-    protect: [leased]
+  - name: Scale-in protection
+    protectWhileBusy: true
+  - name: Fewest leases
+    workLeases: { stopCommand: 2s }  # how long the command takes to stop the worker
+    prefer: [{ lowest: leases }]
   # The rules of your own app, after "cdk synth":
   # - name: Ours
   #   cdk: cdk.out

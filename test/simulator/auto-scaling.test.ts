@@ -9,7 +9,10 @@ async function tally(field: string, fields: any) {
   const scenario = await load(fields);
   const { clock, fleet } = new Simulation(scenario, scenario.contenders[0]);
   await clock.runUntil(scenario.start + scenario.duration);
-  return [...fleet.byId.values()].reduce((counts, instance) => ({ ...counts, [instance[field]]: (counts[instance[field]] ?? 0) + 1 }), {});
+  return [...fleet.byId.values()].reduce(
+    (counts, instance) => ({ ...counts, [instance[field]]: (counts[instance[field]] ?? 0) + 1 }),
+    {},
+  );
 }
 
 describe('launching', () => {
@@ -17,7 +20,12 @@ describe('launching', () => {
     expect(await tally('zone', { events: [{ at: '1m', desiredCapacity: 7 }] })).toEqual({ a: 3, b: 2, c: 2 });
   });
 
-  test.each([[1, { ondemand: 1 }], [3, { ondemand: 3 }], [6, { ondemand: 3, spot: 3 }], [12, { ondemand: 5, spot: 7 }]])(
+  test.each([
+    [1, { ondemand: 1 }],
+    [3, { ondemand: 3 }],
+    [6, { ondemand: 3, spot: 3 }],
+    [12, { ondemand: 5, spot: 7 }],
+  ])(
     'a base of 2 and 25%% On-Demand give the same mix at %i, from above and from below',
     async (desiredCapacity, mix) => {
       for (const before of [0, 30]) {
@@ -28,7 +36,12 @@ describe('launching', () => {
   );
 
   test('Spot goes to the best pools, and moves when they change', async () => {
-    const group = { desiredCapacity: 4, onDemandPercentageAboveBaseCapacity: 0, instanceTypes: ['x', 'y', 'z'], zones: ['a'] };
+    const group = {
+      desiredCapacity: 4,
+      onDemandPercentageAboveBaseCapacity: 0,
+      instanceTypes: ['x', 'y', 'z'],
+      zones: ['a'],
+    };
     expect(await tally('type', { group })).toEqual({ x: 2, y: 2 });
     const events = [{ at: '1m', spotOrder: ['z', 'y'], desiredCapacity: 6 }, { at: '10m', desiredCapacity: 4 }];
     expect(await tally('type', { group, events, policies: ['AllocationStrategy'] })).toEqual({ y: 3, z: 1 });
@@ -41,7 +54,9 @@ describe('launching', () => {
 
   test('a new launch template version makes the older instances the first to go', async () => {
     const events = [{ at: '1m', launchFrom: 'newVersion', desiredCapacity: 2 }, { at: '55m', desiredCapacity: 1 }];
-    expect((await run({ group: { zones: ['a'], instances: named({ old: { age: '6m' } }) }, events })).names).toEqual(['old']);
+    expect((await run({ group: { zones: ['a'], instances: named({ old: { age: '6m' } }) }, events })).names).toEqual([
+      'old',
+    ]);
   });
 });
 
@@ -77,21 +92,33 @@ describe('weights', () => {
   });
 
   test.each(['OldestInstance', { name: 'rules', prefer: [{ highest: 'age' }] }])('never take the group under its desired capacity, and that is no stall (%j)', async (policy) => {
-    expect(await run({ group: { ...group, instances, desiredCapacity: 2 }, policies: [policy] })).toMatchObject({ names: ['small'], longestStallSeconds: 0 });
-    expect((await run({ group: { ...group, instances, desiredCapacity: 1 }, policies: [policy] })).names).toEqual(['big']);
+    expect(await run({ group: { ...group, instances, desiredCapacity: 2 }, policies: [policy] })).toMatchObject({
+      names: ['small'],
+      longestStallSeconds: 0,
+    });
+    expect((await run({ group: { ...group, instances, desiredCapacity: 1 }, policies: [policy] })).names).toEqual([
+      'big',
+    ]);
   });
 });
 
 describe('a policy function', () => {
   test('is asked again every 11 s, and the next policy does not take over', async () => {
-    const scenario = await load({ group: { desiredCapacity: 0, instances: [kept()] }, policies: [{ ...KEEP, terminationPolicies: ['OldestInstance'] }] });
+    const scenario = await load({
+      group: { desiredCapacity: 0, instances: [kept()] },
+      policies: [{ ...KEEP, terminationPolicies: ['OldestInstance'] }],
+    });
     const { clock, fleet, policyFunction } = new Simulation(scenario, scenario.contenders[0], { skipRepeats: false });
     await clock.runUntil(scenario.start + 1100_000);
     expect([policyFunction!.calls, fleet.byId.size]).toEqual([100, 1]);
   });
 
   test('is spared the calls that could not change its answer', async () => {
-    const scenario = await load({ group: { desiredCapacity: 0, instances: [kept()] }, jobs: { count: 200, duration: '5s' }, policies: [KEEP] });
+    const scenario = await load({
+      group: { desiredCapacity: 0, instances: [kept()] },
+      jobs: { count: 200, duration: '5s' },
+      policies: [KEEP],
+    });
     const { clock, policyFunction } = new Simulation(scenario, scenario.contenders[0]);
     await clock.runUntil(scenario.start + scenario.duration);
     expect(policyFunction!.calls).toBe(1);
@@ -105,18 +132,32 @@ describe('a policy function', () => {
     ['the job ends', { above: 'jobs', limit: 0 }],
   ])('stalls the group until the first retry after %s', async (_, rule) => {
     const instances = named({ x: { age: '1h', ...kept('2025-01-06T00:10Z') } });
-    const outcome = await run({ group: { desiredCapacity: 0, instances }, jobs: { rows: ['0,10m'] }, policies: [{ name: 'rules', protect: [rule] }] });
+    const outcome = await run({
+      group: { desiredCapacity: 0, instances },
+      jobs: { rows: ['0,10m'] },
+      policies: [{ name: 'rules', protect: [rule] }],
+    });
     expect(outcome).toMatchObject({ left: [{ second: 605, cause: 'SCALE_IN' }], longestStallSeconds: 605 });
   });
 
   test('leaves its ties to the policies that follow it', async () => {
-    const group = { zones: ['a'], desiredCapacity: 2, instances: named({ oldest: { age: '9h', ...kept() }, old: { age: '5h' }, young: { age: '50m' } }) };
-    expect((await run({ group, policies: [{ ...KEEP, terminationPolicies: ['OldestInstance'] }] })).names).toEqual(['old']);
+    const group = {
+      zones: ['a'],
+      desiredCapacity: 2,
+      instances: named({ oldest: { age: '9h', ...kept() }, old: { age: '5h' }, young: { age: '50m' } }),
+    };
+    expect((await run({ group, policies: [{ ...KEEP, terminationPolicies: ['OldestInstance'] }] })).names).toEqual([
+      'old',
+    ]);
     expect((await run({ group, policies: [KEEP] })).names).toEqual(['young']);
   });
 
   test('is offered only the fuller zone, and may reach past it unless zones are strict', async () => {
-    const group = { zones: ['a', 'b'], desiredCapacity: 2, instances: named({ a: { zone: 'a', count: 2, ...kept() }, b: { zone: 'b' } }) };
+    const group = {
+      zones: ['a', 'b'],
+      desiredCapacity: 2,
+      instances: named({ a: { zone: 'a', count: 2, ...kept() }, b: { zone: 'b' } }),
+    };
     expect((await run({ group, policies: [KEEP] })).names).toEqual(['b']);
     expect((await run({ group, policies: [{ ...KEEP, zoneBalance: 'STRICT' }] })).names).toEqual([]);
   });
@@ -125,7 +166,9 @@ describe('a policy function', () => {
     const group = { zones: ['a', 'b'], instances: named({ a: { zone: 'a', count: 2, ...kept() }, b: { zone: 'b' } }) };
     const events = [{ at: '1m', desiredCapacity: 2 }];
     const policies = [{ name: 'rules', protect: [{ tagged: 'keep' }, { above: 'jobs', limit: 0 }] }];
-    expect((await run({ group, events, jobs: { rows: ['0,10m', '0,10m', '0,10m'] }, policies })).left).toMatchObject([{ name: 'b', second: 605 }]);
+    expect((await run({ group, events, jobs: { rows: ['0,10m', '0,10m', '0,10m'] }, policies })).left).toMatchObject([
+      { name: 'b', second: 605 },
+    ]);
   });
 
   test('keeps to maxTerminating', async () => {
@@ -137,13 +180,19 @@ describe('a policy function', () => {
 
 describe('an instance refresh', () => {
   test('replaces every instance, as many at once as the healthy share allows', async () => {
-    const { left, refreshes, launches } = await run({ group: { desiredCapacity: 10 }, events: [{ at: '0s', instanceRefresh: { minHealthyPercentage: 60 } }] });
+    const { left, refreshes, launches } = await run({
+      group: { desiredCapacity: 10 },
+      events: [{ at: '0s', instanceRefresh: { minHealthyPercentage: 60 } }],
+    });
     expect(left.map(({ second }) => second)).toEqual([0, 0, 0, 0, 121, 121, 121, 121, 242, 242]);
     expect(new Set(left.map(({ cause }) => cause))).toEqual(new Set(['INSTANCE_REFRESH']));
     expect([refreshes, launches]).toEqual([{ started: 1, completed: 1, failed: 0 }, 20]);
   });
 
-  test.each([['00:59', { completed: 1, failed: 0 }], ['01:01', { completed: 0, failed: 1 }]])('waits an hour and no longer: a hold until %s', async (time, refreshes) => {
+  test.each([
+    ['00:59', { completed: 1, failed: 0 }],
+    ['01:01', { completed: 0, failed: 1 }],
+  ])('waits an hour and no longer: a hold until %s', async (time, refreshes) => {
     const group = { instances: [kept(`2025-01-06T${time}Z`)] };
     const outcome = await run({ duration: '3h', group, events: [{ at: '0s', instanceRefresh: {} }], policies: [KEEP] });
     expect(outcome.refreshes).toMatchObject(refreshes);
@@ -152,14 +201,28 @@ describe('an instance refresh', () => {
 
   test('passes a protection that is only for scale-in', async () => {
     const policies = [{ name: 'rules', protect: [{ tagged: 'keep', causes: ['SCALE_IN'] }] }];
-    expect((await run({ group: { instances: [kept()] }, events: [{ at: '0s', instanceRefresh: {} }], policies })).refreshes.completed).toBe(1);
+    expect(
+      (await run({ group: { instances: [kept()] }, events: [{ at: '0s', instanceRefresh: {} }], policies })).refreshes
+        .completed,
+    ).toBe(1);
   });
 });
 
 test('an instance past its lifetime is replaced, and Auto Scaling keeps trying for more than an hour', async () => {
-  const instances = named({ held: { age: '30h', ...kept('2025-01-06T02:00Z') }, due: { age: '23h' }, young: { age: '1h' } });
-  const { left, launches } = await run({ duration: '3h', group: { maxInstanceLifetime: '1d', instances }, policies: [KEEP] });
-  expect(left).toMatchObject([{ name: 'due', second: 3608, cause: 'MAX_INSTANCE_LIFETIME' }, { name: 'held', second: 7205 }]);
+  const instances = named({
+    held: { age: '30h', ...kept('2025-01-06T02:00Z') },
+    due: { age: '23h' },
+    young: { age: '1h' },
+  });
+  const { left, launches } = await run({
+    duration: '3h',
+    group: { maxInstanceLifetime: '1d', instances },
+    policies: [KEEP],
+  });
+  expect(left).toMatchObject([
+    { name: 'due', second: 3608, cause: 'MAX_INSTANCE_LIFETIME' },
+    { name: 'held', second: 7205 },
+  ]);
   expect(launches).toBe(5);
 });
 
@@ -176,12 +239,19 @@ describe('rebalancing', () => {
 
   test('launches nothing if the function refuses, and that is no stall', async () => {
     const policies = [{ name: 'rules', protect: [{ youngerThan: '1d', causes: ['REBALANCE'] }] }];
-    expect(await run({ group: { zones: ['a', 'b'] }, events, policies })).toMatchObject({ launches: 4, left: [], longestStallSeconds: 0 });
+    expect(await run({ group: { zones: ['a', 'b'] }, events, policies })).toMatchObject({
+      launches: 4,
+      left: [],
+      longestStallSeconds: 0,
+    });
   });
 });
 
 test('target tracking scales out at once, and in only after the quiet time', async () => {
-  const outcome = await run({ scaling: { targetUtilization: 50, scaleInAfter: '10m' }, jobs: { rows: ['30,5m', '30,5m'] } });
+  const outcome = await run({
+    scaling: { targetUtilization: 50, scaleInAfter: '10m' },
+    jobs: { rows: ['30,5m', '30,5m'] },
+  });
   // The jobs are seen at 1:00, start at 3:00, and are last seen at 7:00.
   expect(outcome).toMatchObject({ launches: 4, meanWaitSeconds: 150, jobsFinished: 2 });
   expect(outcome.left.map(({ second }) => Math.floor(second / 60))).toEqual([18, 18, 18, 18]);

@@ -1,12 +1,12 @@
+import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import * as path from 'node:path';
 import { Progress } from '../../cli/simulator/progress';
-import { runCli } from '../cli/run-cli';
+import { CLI, runCli } from '../cli/run-cli';
 import { folder, save } from './harness';
 
 const read = (...parts: string[]) => readFileSync(path.join(...parts), 'utf8');
 const ROOT = path.join(__dirname, '..', '..');
-const [DOCS, WEEK] = [read(ROOT, 'docs', 'simulate.md'), read(ROOT, 'examples', 'scenarios', 'ci-week.yaml')];
 
 const simulate = (args: string[], input?: string) => runCli(['simulate', ...args], { cwd: folder, input });
 const small = (fields = {}) => JSON.stringify({
@@ -19,35 +19,50 @@ const small = (fields = {}) => JSON.stringify({
   ...fields,
 });
 
-/** The rows of a printed table, as Markdown has them. */
-const markdownRows = (stdout: string) => stdout.split('\n\n')[1].trim().split('\n').map((line) => `| ${line.split(/ {2,}/).join(' | ')} |\n`);
+test('--example prints the shipped week', async () => {
+  const stdout = read(ROOT, 'examples', 'scenarios', 'ci-week.yaml');
+  expect(await simulate(['--example'])).toEqual({ status: 0, stdout, stderr: '' });
+});
 
-describe('the shipped week', () => {
-  test('is what --example prints', async () => {
-    expect(await simulate(['--example'])).toEqual({ status: 0, stdout: WEEK, stderr: '' });
-  });
+test('the demand and the assumptions are on the terminal, in the report and in the JSON', async () => {
+  save('demand.csv', 'start,duration\n0,30m\n0,90m\n1h,5h\n');
+  const jobs = { trace: 'demand.csv', perInstance: 2, placement: 'pack', retry: false };
+  const scenario = small({ jobs, policies: [{ name: 'Ours', workLeases: true, prefer: [{ lowest: 'leases' }] }] });
+  const { demand, assumptions } = JSON.parse((await simulate(['-', '--json'], scenario)).stdout);
+  expect(demand).toMatchObject({ instanceHours: 1.5, medianJobSeconds: 5400, p95JobSeconds: 18_000 });
+  expect([0, 60, 100, 167].map((part) => demand.instances[part])).toEqual([1, 0.5, 1, 0.5]);
+  expect(assumptions).toEqual(expect.arrayContaining([
+    'A job goes to the fullest instance with a free slot (jobs.placement).',
+    'A killed job is not run again (jobs.retry).',
+    'Ours: With no stop command, the worker stops at its first refused job.',
+    'Ours: The policy learns of a job up to 12s late, from the lease agent.',
+  ]));
 
-  test('gives the table and the plot that are in the docs, and leases lose no job', async () => {
-    const { status, stdout } = await simulate(['-', '--plot', 'week.svg'], WEEK);
-    const [header, ...rows] = markdownRows(stdout);
-    expect(status).toBe(0);
-    expect(rows.map((row) => row.split(' | ', 2).join())).toEqual([/Default,[1-9]/, /OldestInstance,[1-9]/, /Least CPU,[1-9]/, /Leases,0$/].map(expect.stringMatching));
-    expect(DOCS).toContain(header);
-    expect(DOCS).toContain(rows.join(''));
-    expect(DOCS).toContain(`cost ${rows[3].split(' | ')[4].slice(1)} more instance hours`);
-    expect(read(folder, 'week.svg')).toBe(read(ROOT, 'docs', 'simulated-week.svg'));
-  });
+  const { stdout } = await simulate(['-', '--html', 'demand.html'], scenario);
+  for (const text of [stdout, read(folder, 'demand.html')]) {
+    for (const sentence of [...assumptions, 'The jobs alone fill 2 instance hours']) expect(text).toContain(sentence);
+  }
+  expect(read(folder, 'demand.html')).toContain('<polygon');
+});
 
-  test('gives the documented table with retries and the other documented policies', async () => {
-    const [, others] = /```yaml\n(policies:\n[^`]+)```/.exec(DOCS)!;
-    const { stdout } = await simulate(['-'], WEEK.replace('retry: false', 'retry: true').replace(/policies:\n[^]*/, others));
-    expect(DOCS).toContain(markdownRows(stdout).slice(1).join(''));
-  });
+(process.platform === 'linux' ? test : test.skip)('eight policies run in 2 GB of address space', () => {
+  const policies = Array.from({ length: 8 }, (_, n) => ({ name: `Policy ${n}` }));
+  const command = ['-c', 'ulimit -v 2000000 && exec "$@"', 'sh', process.execPath, CLI, 'simulate', '-', '--json'];
+  const stdout = execFileSync('sh', command, { input: small({ policies }), encoding: 'utf8' });
+  expect(JSON.parse(stdout).policies).toMatchObject(policies);
 });
 
 test('--json prints one document that says it is simulated, and is the same each time for a seed', async () => {
-  const [first, again, other] = await Promise.all([1, 1, 2].map(async (seed) => JSON.parse((await simulate(['-', '--json'], small({ seed }))).stdout)));
-  expect(first).toMatchObject({ version: 1, simulated: true, jobs: 20, durationSeconds: 7200, policies: [{ name: 'Default', longestStallSeconds: 0 }] });
+  const [first, again, other] = await Promise.all(
+    [1, 1, 2].map(async (seed) => JSON.parse((await simulate(['-', '--json'], small({ seed }))).stdout)),
+  );
+  expect(first).toMatchObject({
+    version: 1,
+    simulated: true,
+    jobs: 20,
+    durationSeconds: 7200,
+    policies: [{ name: 'Default', longestStallSeconds: 0 }],
+  });
   const [{ series, instanceHours }] = first.policies;
   expect(series.instances.reduce((sum, count) => sum + count) * 2 / series.hours.length).toBeCloseTo(instanceHours, 2);
   expect(again).toEqual(first);
@@ -60,7 +75,8 @@ test('names stay text on the terminal, in the report and in the plot', async () 
   const scenario = small({ name, policies: [stuck], events: [{ at: '30m', instanceRefresh: {} }] });
   const { stdout } = await simulate(['-', '--html', 'names.html', '--plot', 'names.svg'], scenario);
   expect(stdout).toContain('<script>"&\\u001b[2J\\u000a</title>: 1 instance refresh failed');
-  for (const text of [stdout, read(folder, 'names.html'), read(folder, 'names.svg')]) expect(text).not.toContain('\u001b');
+  for (const text of [stdout, read(folder, 'names.html'), read(folder, 'names.svg')])
+    expect(text).not.toContain('\u001b');
   for (const file of ['names.html', 'names.svg']) {
     expect(read(folder, file)).toContain('&lt;script&gt;&quot;&amp;');
     expect(read(folder, file)).not.toContain('<script');
@@ -68,10 +84,16 @@ test('names stay text on the terminal, in the report and in the plot', async () 
 });
 
 test('what the table would hide is said under it', async () => {
-  const policies = [{ name: 'Hasty', drainHook: { timeout: '1m', steps: ['drainEcs'] } }, { name: 'Patient', protectWhileBusy: true }];
+  const policies = [
+    { name: 'Hasty', drainHook: { timeout: '1m', steps: ['drainEcs'] } },
+    { name: 'Patient', protectWhileBusy: true },
+  ];
   const events = [{ at: '90m', instanceRefresh: {} }];
-  const { stdout } = await simulate(['-'], small({ group: { maxCapacity: 1 }, jobs: { count: 20, duration: '5h' }, events, policies }));
-  expect(stdout.trim().split('\n').slice(-4)).toEqual([
+  const { stdout } = await simulate(
+    ['-'],
+    small({ group: { maxCapacity: 1 }, jobs: { count: 20, duration: '5h' }, events, policies }),
+  );
+  expect(stdout.split('\n\n')[3].split('\n')).toEqual([
     'Hasty: 1 drain timed out.',
     'Hasty: The run ended with 19 jobs in the queue.',
     'Patient: 1 instance refresh did not finish before the next one or the end of the run.',
@@ -80,15 +102,20 @@ test('what the table would hide is said under it', async () => {
 });
 
 test('the report loads nothing, and has no gap in it when nothing happens', async () => {
-  await simulate(['-', '--html', 'empty.html'], small({ duration: '1m', jobs: { count: 0 }, policies: ['Default', 'OldestInstance'] }));
+  await simulate(
+    ['-', '--html', 'empty.html'],
+    small({ duration: '1m', jobs: { count: 0 }, policies: ['Default', 'OldestInstance'] }),
+  );
   const html = read(folder, 'empty.html');
-  expect(html.match(/<polyline/g)).toHaveLength(8);
+  expect(html.match(/None, under any policy/g)).toHaveLength(4);
   expect(html).not.toMatch(/src=|href=|url\(|@import|NaN|undefined|Infinity/);
 });
 
 test('a trace is found beside its scenario, wherever the command runs', async () => {
   save('beside.csv', 'start,duration\n0,60\n');
-  const { stdout } = await runCli(['simulate', save('beside.json', small({ jobs: { trace: '.\\beside.csv' } }))], { cwd: ROOT });
+  const { stdout } = await runCli(['simulate', save('beside.json', small({ jobs: { trace: '.\\beside.csv' } }))], {
+    cwd: ROOT,
+  });
   expect(stdout).toContain('Simulated: 1 job over 2h');
 });
 

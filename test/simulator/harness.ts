@@ -12,10 +12,24 @@ export function save(name: string, content: string | Buffer): string {
   return path.join(folder, name);
 }
 
-/** An hour with no jobs under `Default`, but for what is given. `jobs.rows` are the lines of a trace: start, duration and CPU. */
+/**
+ * An hour with no jobs under `Default`, but for what is given.
+ * `jobs.rows` are the lines of a trace: start, duration and CPU.
+ */
 export function load({ group, jobs: { rows, ...jobs } = {}, ...rest }: any) {
-  const source = rows ? { trace: save('rows.csv', ['start,duration,cpu', ...rows].join('\n')) } : jobs.trace ? {} : { count: 0 };
-  const file = { version: 1, duration: '1h', group: { maxCapacity: 100, ...group }, jobs: { ...source, ...jobs }, policies: ['Default'], ...rest };
+  const source = rows
+    ? { trace: save('rows.csv', ['start,duration,cpu', ...rows].join('\n')) }
+    : jobs.trace
+      ? {}
+      : { count: 0 };
+  const file = {
+    version: 1,
+    duration: '1h',
+    group: { maxCapacity: 100, ...group },
+    jobs: { ...source, ...jobs },
+    policies: ['Default'],
+    ...rest,
+  };
   return scenarioFromText(JSON.stringify(file, undefined, 2), 'test.json', folder);
 }
 
@@ -25,6 +39,7 @@ export async function run(fields: any, options = {}) {
   const left: any[] = [];
   const onLeave = (instance, cause, now) => left.push({
     ...instance,
+    agent: undefined,
     cause,
     name: instance.tags.find(({ key }) => key === 'name')?.value,
     second: (now - scenario.start) / 1000,

@@ -1,6 +1,8 @@
+import * as path from 'node:path';
 import fc from 'fast-check';
 import { parse } from 'yaml';
 import { isCliError } from '../../cli/errors';
+import { simulate } from '../../cli/simulator/model/outcome';
 import { loadScenario, scenarioFromText } from '../../cli/simulator/scenario/load';
 import { formatLength, parseLength } from '../../cli/simulator/time';
 import { folder, save } from './harness';
@@ -34,6 +36,21 @@ policies:
 
 const read = (text: string) => scenarioFromText(text, 'week.yaml', folder);
 
+test('a scenario saved by the first release has the same rules, and gives Default the same figures', async () => {
+  const scenario = await loadScenario(path.join(__dirname, 'first-release.yaml'));
+  expect(scenario.contenders).toMatchObject([
+    { terminationPolicies: ['Default'] },
+    { terminationPolicies: ['OldestInstance'] },
+    { rules: { signals: [{ name: 'CPUUtilization' }], protect: [], prefer: [{ order: 'lowest', signal: 0 }] } },
+    {
+      rules: { signals: [{ kind: 'leases' }], protect: [{ test: 'above', limit: 0, causes: ['SCALE_IN'] }] },
+      drain: { timeout: 48 * 3600, steps: [{ kind: 'awaitLeases' }], stopTime: undefined },
+    },
+  ]);
+  const { jobsKilled, instanceHours } = await simulate(scenario, scenario.contenders[0]);
+  expect([jobsKilled, Math.round(instanceHours)]).toEqual([866, 5004]);
+});
+
 test('tag values stay as they were typed', async () => {
   expect((await read(SCENARIO)).group.instances[0].tags).toEqual({ keep: 'no', cost: '010' });
 });
@@ -43,9 +60,15 @@ test.each<[string, (text: string) => string | Buffer]>([
   ['with old Mac line ends', (text) => text.replaceAll('\n', '\r')],
   ['as UTF-16, as PowerShell redirects it', (text) => Buffer.from(`\ufeff${text}`, 'utf16le')],
   ['with no-break spaces from a web page', (text) => text.replaceAll(': ', ':\u00a0')],
-  ['with other spellings of its values', (text) => text.replace('6h', '360 Minutes').replace('70%', '"70"').replace('true', 'Yes').replace('cpu', 'CPU')],
+  [
+    'with other spellings of its values',
+    (text) => text.replace('6h', '360 Minutes').replace('70%', '"70"').replace('true', 'Yes').replace('cpu', 'CPU'),
+  ],
   ['with an anchor and a merge', (text) => text.replace('  minCapacity: 1\n', '  <<: &sizes { minCapacity: 1 }\n')],
-  ['as JSON indented with tabs', (text) => JSON.stringify(parse(text.replace('010', '"010"').replace('Refresh:', 'Refresh: {}')), undefined, '\t')],
+  [
+    'as JSON indented with tabs',
+    (text) => JSON.stringify(parse(text.replace('010', '"010"').replace('Refresh:', 'Refresh: {}')), undefined, '\t'),
+  ],
 ])('a scenario saved %s reads the same', async (_, change) => {
   expect(await loadScenario(save('week.yaml', change(SCENARIO)))).toEqual(await read(SCENARIO));
 });
@@ -78,6 +101,8 @@ test.each([
   ['tagged: keep', 'above: cpu', 'line 24: policies[1].protect[1].limit is missing'],
   ['tagged: keep', '{ tagged: keep, youngerThan: 5m }', 'line 24: policies[1].protect[1].youngerThan does not go with tagged'],
   ['tagged: keep', 'during: { start: "09:00", end: "17:00", timeZone: Berlin }', 'line 24: policies[1].protect[1].during.timeZone is "Berlin"'],
+  ['    prefer:', '    avoid: [during: { start: "09:00", end: "17:00" }]\n    prefer:', 'line 25: policies[1].avoid[0].during is a window, which holds every instance alike'],
+  ['workLeases: true', 'workLeases: { stopCommand: systemctl stop }', 'line 21: policies[1].workLeases.stopCommand is "systemctl stop". Give a length of time'],
   ['lowest: cpu', 'lowest: age, period: 1m', 'line 25: policies[1].prefer[0].period does not go with the age signal'],
   ['workLeases: true', 'cdk: cdk.out', 'line 22: policies[1].protect does not go with cdk'],
   ['  minCapacity', '\tminCapacity', 'line 6: Tabs are not allowed as indentation'],
@@ -90,19 +115,30 @@ test.each([
 });
 
 test('a file over the limit is refused unread, and so are aliases that multiply', async () => {
-  await expect(loadScenario(save('large.yaml', `${SCENARIO}#${'x'.repeat(250_000)}`))).rejects.toThrow('large.yaml is over the limit of 0.25 MB');
+  await expect(loadScenario(save('large.yaml', `${SCENARIO}#${'x'.repeat(250_000)}`))).rejects.toThrow(
+    'large.yaml is over the limit of 0.25 MB',
+  );
   const levels = Array.from({ length: 9 }, (_, n) => `l${n + 1}: &l${n + 1} [${Array(9).fill(`*l${n}`)}]`);
   await expect(read(['l0: &l0 x', ...levels].join('\n'))).rejects.toThrow(/week.yaml: Excessive alias count/);
 });
 
-test('a scenario with a slip anywhere is read, or gets a one-line error with a line number', () => fc.assert(
-  fc.asyncProperty(fc.nat(SCENARIO.length), fc.nat(12), fc.constantFrom('', ' ', '\n', ':', '-', '{', '[', '"', '0', '#', '? ', 'constructor'), async (at, cut, text) => {
-    const outcome = await read(SCENARIO.slice(0, at) + text + SCENARIO.slice(at + cut)).catch((error) => error);
-    if (outcome.contenders) return;
-    expect([isCliError(outcome), outcome.message]).toEqual([true, expect.stringMatching(/^week\.yaml, line \d+: /)]);
-  }),
-  { seed: 5, numRuns: 400 },
-));
+test('a scenario with a slip anywhere is read, or gets a one-line error with a line number', () =>
+  fc.assert(
+    fc.asyncProperty(
+      fc.nat(SCENARIO.length),
+      fc.nat(12),
+      fc.constantFrom('', ' ', '\n', ':', '-', '{', '[', '"', '0', '#', '? ', 'constructor'),
+      async (at, cut, text) => {
+        const outcome = await read(SCENARIO.slice(0, at) + text + SCENARIO.slice(at + cut)).catch((error) => error);
+        if (outcome.contenders) return;
+        expect([isCliError(outcome), outcome.message]).toEqual([
+          true,
+          expect.stringMatching(/^week\.yaml, line \d+: /),
+        ]);
+      },
+    ),
+    { seed: 5, numRuns: 400 },
+  ));
 
 test('a length of under an hour reads back as it is printed', () => fc.assert(
   fc.property(fc.nat(3599), (seconds) => parseLength(formatLength(seconds * 1000)) === seconds * 1000),

@@ -1,9 +1,10 @@
+import { likelyRequest } from '../../../src/core/likely-request';
 import type { Clock } from './clock';
 import type { Fleet } from './fleet';
 import type { Instance } from './instance';
 import type { PolicyFunction } from './policy-function';
 import { terminationOrder, type PredefinedPolicy } from './predefined-policies';
-import { offer, pick } from './selection';
+import { pick } from './selection';
 
 export interface Choice {
   readonly chosen: readonly Instance[];
@@ -23,7 +24,10 @@ interface Attempt extends Choice {
   stands(touched: Iterable<Instance>): boolean;
 }
 
-/** Chooses who goes, for any cause: scale-in protection, then the function if there is one, then the predefined policies. */
+/**
+ * Chooses who goes, for any cause: scale-in protection, then the function if there is one, then the predefined
+ * policies.
+ */
 export class Chooser {
   /** By cause, the last attempt that found nobody. A stalled group makes the same one every 11 s, for days. */
   private readonly fruitless = new Map<string, { question: string; attempt: Attempt; touched: Set<Instance> }>();
@@ -36,7 +40,7 @@ export class Chooser {
     private readonly skipRepeats: boolean,
   ) {}
 
-  /** A job started or ended on this instance. */
+  /** A job started or ended on this instance, or its agent wrote that to the table. */
   public touch(instance: Instance): void {
     for (const { touched } of this.fruitless.values()) touched.add(instance);
   }
@@ -49,7 +53,8 @@ export class Chooser {
       return last.attempt;
     }
     const attempt = this.attempt(cause, capacity, scope.instances());
-    if (attempt.chosen.length === 0 && this.skipRepeats) this.fruitless.set(cause, { question, attempt, touched: new Set() });
+    if (attempt.chosen.length === 0 && this.skipRepeats)
+      this.fruitless.set(cause, { question, attempt, touched: new Set() });
     else this.fruitless.delete(cause);
     return attempt;
   }
@@ -62,9 +67,16 @@ export class Chooser {
     if (candidates.length === 0) return { chosen: [], refused: fitting.length > 0, stands: () => true };
 
     const order = terminationOrder(this.policies, fleet.launchSettings, this.clock.now);
-    if (!policyFunction) return { chosen: pick(candidates, capacity, fleet.balance, order), refused: false, stands: () => false };
-    const { asked, offered } = offer(candidates, capacity, fleet.balance, fleet.launches + fleet.counted.size);
-    const { answer, stands } = policyFunction.call(cause, asked, offered);
+    if (!policyFunction)
+      return { chosen: pick(candidates, capacity, fleet.balance, order), refused: false, stands: () => false };
+    const { answer, stands } = policyFunction.call(likelyRequest({
+      groupName: 'simulated',
+      cause,
+      capacity,
+      available: candidates,
+      balance: fleet.balance,
+      turn: fleet.launches + fleet.counted.size,
+    }));
     const chosen = pick(answer, capacity, fleet.balance, order);
     return { chosen, refused: chosen.length === 0, stands };
   }

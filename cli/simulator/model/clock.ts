@@ -2,9 +2,15 @@ import { Heap } from 'heap-js';
 
 type Action = () => void | Promise<void>;
 
-/** Virtual time, in milliseconds since the epoch. Actions due at the same instant run in the order in which they were set. */
+/**
+ * Virtual time, in milliseconds since the epoch.
+ * Actions due at the same instant run in the order in which they were set.
+ */
 export class Clock {
-  private readonly due = new Heap<{ time: number; order: number; action: Action }>((a, b) => a.time - b.time || a.order - b.order);
+  private readonly due = new Heap<{ time: number; order: number; action: Action }>(
+    (a, b) => a.time - b.time || a.order - b.order,
+  );
+
   private order = 0;
 
   constructor(public now: number) {}

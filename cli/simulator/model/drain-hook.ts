@@ -60,8 +60,7 @@ export class DrainHook {
       },
       complete: async () => this.end(instance),
       lifecycleState: async () => (instance.state === 'Terminated' ? undefined : instance.state),
-      instance: async () => ({ state: 'running', spot: false }),
-      reclaimAt: async () => undefined,
+      instance: async () => ({ state: 'running' }),
       runStep: stepsOn(instance, this.settings, this.signals, this.workload),
       note: () => {},
       record: ({ timedOut, completed }) => void (this.timedOut += Number(timedOut && completed)),
@@ -70,7 +69,12 @@ export class DrainHook {
       const run = await advance(before, this.plan, ports);
       if (!run.done) clock.after(run.waitSeconds * SECOND, turn(run));
     };
-    const action = { groupName: 'simulated', hookName: 'drain', instanceId: instance.id, transition: 'terminate' } as const;
+    const action = {
+      groupName: 'simulated',
+      hookName: 'drain',
+      instanceId: instance.id,
+      transition: 'terminate',
+    } as const;
     clock.after(latency, turn(newRun({ action, startedAt, token: instance.id })));
   }
 

@@ -1,34 +1,57 @@
-/** The steps of a drain hook, acting on the model. `awaitLeases` is the handler's own logic; the others keep their timing and leave out their AWS calls. */
-import { awaitLeases, type Doubt } from '../../../lambda/leases/drain';
+/**
+ * The steps of a drain hook, acting on the model.
+ * `awaitLeases` is the handler's own logic. The others keep their timing and leave out their AWS calls.
+ */
+import { awaitLeases } from '../../../lambda/leases/drain';
 import type { RunStep, StepOutcome } from '../../../lambda/steps/step';
-import { LEASE_SECONDS } from '../../../src/core/lease-item';
+import { AGENT_LEASE, LEASE_SECONDS } from '../../../src/core/lease-item';
+import type { StepSettings } from '../../../src/core/step-settings';
 import { SECOND } from '../time';
 import type { Instance } from './instance';
 import type { DrainSettings } from './scenario';
 import type { Signals } from './signals';
 import type { Workload } from './workload';
 
-const until = (isDone: boolean, retryAfter?: number): StepOutcome<undefined> => (isDone ? { status: 'done' } : { status: 'waiting', detail: '', retryAfter });
+const MODELLED: Array<StepSettings['kind']> = ['awaitLeases', 'drainEcs', 'drainKubernetes', 'awaitSignal', 'wait'];
 
-export function stepsOn(instance: Instance, { steps, stepTimes }: DrainSettings, signals: Signals, workload: Workload): RunStep {
+/** A command or a function: the model cannot run it, so it only takes the time that the scenario gives. */
+export const isOpaque = ({ kind }: StepSettings) => !MODELLED.includes(kind);
+
+/** The `stopSteps` of `WorkLeases` stand ahead of its own step, and the opaque ones are taken to stop the worker. */
+export function stopStepsOf(steps: readonly StepSettings[]): StepSettings[] {
+  return steps.slice(0, Math.max(0, steps.findIndex(({ kind }) => kind === 'awaitLeases'))).filter(isOpaque);
+}
+
+function until(isDone: boolean, retryAfter?: number): StepOutcome<undefined> {
+  return isDone ? { status: 'done' } : { status: 'waiting', detail: '', retryAfter };
+}
+
+export function stepsOn(instance: Instance, drain: DrainSettings, signals: Signals, workload: Workload): RunStep {
+  const hasStopSteps = stopStepsOf(drain.steps).length > 0;
   return async (step, state, context) => {
     const { now, startedAt } = context;
     switch (step.kind) {
-      case 'awaitLeases':
-        return awaitLeases(async () => {
-          workload.cordon(instance);
-          return { leases: [...instance.runs].map(({ job }) => ({ name: `job-${job}`, until: now / SECOND + LEASE_SECONDS })) };
-        }, state as Doubt | undefined, context);
+      case 'awaitLeases': {
+        if (hasStopSteps) workload.stopWorker(instance);
+        const agent = instance.agent!;
+        const setCordon = async () => {
+          agent.cordon(drain.stopTime);
+          return { leases: agent.holdsLease ? [{ name: AGENT_LEASE, until: now / SECOND + LEASE_SECONDS }] : [] };
+        };
+        return awaitLeases(setCordon, state as never, context);
+      }
       case 'drainEcs':
-        workload.cordon(instance);
+      case 'drainKubernetes':
+        workload.stopWorker(instance);
         return until(instance.runs.size === 0);
       case 'awaitSignal': {
         const fact = signals.reader(step.signal)(instance);
-        return until(typeof fact === 'number' && fact <= step.atMost, step.signal.kind === 'metric' ? Math.min(step.signal.period, 60) : 10);
+        const retryAfter = step.signal.kind === 'metric' ? Math.min(step.signal.period, 60) : 10;
+        return until(typeof fact === 'number' && fact <= step.atMost, retryAfter);
       }
       default: {
-        const left = startedAt + stepTimes[steps.indexOf(step)] - now;
-        return until(left <= 0, left / SECOND);
+        const length = step.kind === 'wait' ? step.seconds * SECOND : drain.stepTimes[drain.steps.indexOf(step)];
+        return until(now >= startedAt + length, (startedAt + length - now) / SECOND);
       }
     }
   };

@@ -1,9 +1,9 @@
+import { Balance } from '../../../src/core/balance';
 import { SPOT } from '../../../src/core/request';
 import type { Tags } from '../../../src/core/tags';
 import { seededRandom, type Random } from '../random';
 import type { GroupEntry } from '../scenario/schema';
 import { HOUR } from '../time';
-import { Balance } from './balance';
 import type { Clock } from './clock';
 import type { Instance } from './instance';
 import type { LaunchSettings } from './predefined-policies';
@@ -33,7 +33,12 @@ export class Fleet {
   constructor(private readonly clock: Clock, private readonly group: GroupEntry, seed: number) {
     const types = group.instanceTypes.map(({ name }) => name);
     const source = { template: group.launchFrom === 'template' ? 0 : undefined, revision: 0 };
-    this.launchSettings = { source, onDemandOrder: types, spotOrder: types, spotInstancePools: Math.min(group.spotInstancePools, types.length) };
+    this.launchSettings = {
+      source,
+      onDemandOrder: types,
+      spotOrder: types,
+      spotInstancePools: Math.min(group.spotInstancePools, types.length),
+    };
     this.heaviest = Math.max(...group.instanceTypes.map(({ weight = 1 }) => weight));
     this.balance = new Balance(group);
     this.random = seededRandom(seed, 'instances');
@@ -48,10 +53,21 @@ export class Fleet {
     return this.paid.time + this.byId.size * (this.clock.now - this.paid.until);
   }
 
-  /** The instances that the run begins with: those listed, then enough for `capacity`. Those with no age get one of under an hour. */
+  /**
+   * The instances that the run begins with: those listed, then enough for `capacity`.
+   * Those with no age get one of under an hour.
+   */
   public populate(capacity: number): Instance[] {
     const launchedAt = (age?: number) => this.clock.now - (age ?? Math.floor(this.random() * HOUR));
-    for (const { count, zone, instanceType: type, purchaseOption: market, age, protectedFromScaleIn: pinned, ...entry } of this.group.instances) {
+    for (const {
+      count,
+      zone,
+      instanceType: type,
+      purchaseOption: market,
+      age,
+      protectedFromScaleIn: pinned,
+      ...entry
+    } of this.group.instances) {
       const tags = Object.entries(entry.tags).map(([key, value]) => ({ key, value }));
       for (let n = 0; n < count; n++) this.launch({ zone, type, market, tags, pinned, launchedAt: launchedAt(age) });
     }
@@ -63,7 +79,14 @@ export class Fleet {
   }
 
   public launch(launch: Launch): Instance {
-    const { zone, market = this.balance.marketToGrow, type = this.nextType(market), launchedAt = this.clock.now, tags = NO_TAGS, pinned = false } = launch;
+    const {
+      zone,
+      market = this.balance.marketToGrow,
+      type = this.nextType(market),
+      launchedAt = this.clock.now,
+      tags = NO_TAGS,
+      pinned = false,
+    } = launch;
     const instance: Instance = {
       // Scrambled, as real ids are, because the decision breaks some ties by id.
       id: `i-${(Math.imul(++this.launches, 0x9e3779b1) >>> 0).toString(16).padStart(8, '0')}`,
@@ -79,7 +102,8 @@ export class Fleet {
       state: 'Pending',
       healthy: true,
       protectedFromScaleIn: pinned,
-      cordoned: false,
+      worker: 'working',
+      agent: undefined,
       runs: new Set(),
       cpuInUse: 0,
       loads: [{ since: launchedAt, cpu: 0, jobs: 0 }],

@@ -2,6 +2,9 @@ import type { Random } from '../random';
 import type { JobsEntry } from '../scenario/schema';
 import type { Instance } from './instance';
 
+/** The lowest rank gets the next job. */
+const RANK_PER_JOB = { random: 0, spread: 1, pack: -1 };
+
 /** The instances that can take a job, kept so that choosing one costs the same in a fleet of any size. */
 export class FreeSlots {
   private readonly byRank = new Map<number, Instance[]>();
@@ -21,7 +24,7 @@ export class FreeSlots {
   public update(instance: Instance, isFree: boolean): void {
     this.remove(instance);
     if (!isFree) return;
-    const rank = this.placement === 'random' ? 0 : (this.placement === 'spread' ? 1 : -1) * instance.runs.size / instance.weight;
+    const rank = RANK_PER_JOB[this.placement] * instance.runs.size / instance.weight;
     if (!this.byRank.has(rank)) this.byRank.set(rank, []);
     this.places.set(instance, { rank, index: this.byRank.get(rank)!.push(instance) - 1 });
   }

@@ -60,7 +60,12 @@ export class Group {
     this.scaleIn();
     this.continueRefresh();
     const { maxInstanceLifetime } = this.settings;
-    if (maxInstanceLifetime) this.replace('MAX_INSTANCE_LIFETIME', this.launchedBefore(this.clock.now - maxInstanceLifetime), 100 - BATCH_PERCENTAGE);
+    if (maxInstanceLifetime)
+      this.replace(
+        'MAX_INSTANCE_LIFETIME',
+        this.launchedBefore(this.clock.now - maxInstanceLifetime),
+        100 - BATCH_PERCENTAGE,
+      );
     this.launchWhatIsMissing();
     this.rebalance();
   }
@@ -84,7 +89,12 @@ export class Group {
   private scaleIn(): void {
     this.rebalancing = this.rebalancing.filter(({ state }) => state === 'Pending');
     const surplus = this.fleet.balance.total - this.desired - weightOf(this.rebalancing);
-    this.terminate('SCALE_IN', surplus > 0 ? this.chooser.choose('SCALE_IN', surplus, { key: '', instances: () => [...this.fleet.counted] }) : undefined);
+    this.terminate(
+      'SCALE_IN',
+      surplus > 0
+        ? this.chooser.choose('SCALE_IN', surplus, { key: '', instances: () => [...this.fleet.counted] })
+        : undefined,
+    );
   }
 
   private launchedBefore(time: number): Instance[] {
@@ -96,26 +106,37 @@ export class Group {
     return instances;
   }
 
-  /** Terminates as many of `due` as the healthy share allows, and at least one while none is missing. The launches follow at once. */
+  /**
+   * Terminates as many of `due` as the healthy share allows, and at least one while none is missing.
+   * The launches follow at once.
+   */
   private replace(cause: string, due: readonly Instance[], minHealthyPercentage: number): number {
     if (due.length === 0) return this.terminate(cause);
     const { capacityInService, heaviest } = this.fleet;
     const spare = Math.min(capacityInService, this.desired) - Math.ceil(this.desired * minHealthyPercentage / 100);
     const room = Math.max(spare, capacityInService >= this.desired ? heaviest : 0);
-    return room < heaviest ? 0 : this.terminate(cause, this.chooser.choose(cause, room, { key: due.length, instances: () => due }));
+    return room < heaviest
+      ? 0
+      : this.terminate(cause, this.chooser.choose(cause, room, { key: due.length, instances: () => due }));
   }
 
   private continueRefresh(): void {
     if (!this.refresh) return;
-    const due = this.launchedBefore(this.refresh.since);
-    const refusedFor = this.replace('INSTANCE_REFRESH', due, this.refresh.minHealthyPercentage);
+    const { since, minHealthyPercentage } = this.refresh;
+    const due = this.launchedBefore(since);
+    const refusedFor = this.replace('INSTANCE_REFRESH', due, minHealthyPercentage);
     if (due.length > 0 && refusedFor < REFRESH_GIVES_UP_AFTER) return;
+    // It is not complete while one of the old instances still drains.
+    if (due.length === 0 && [...this.fleet.byId.values()].some(({ launchedAt }) => launchedAt < since)) return;
     this.refreshes[due.length > 0 ? 'failed' : 'completed']++;
     this.refresh = undefined;
     this.stalls.note('INSTANCE_REFRESH', false);
   }
 
-  /** Asks who could leave the fullest zones, and launches their like elsewhere. A refusal costs nothing, so it is no stall. */
+  /**
+   * Asks who could leave the fullest zones, and launches their like elsewhere.
+   * A refusal costs nothing, so it is no stall.
+   */
   private rebalance(): void {
     const { balance, heaviest, openZones, capacityInService } = this.fleet;
     if (this.refresh || capacityInService < balance.total || balance.total - this.desired >= heaviest) return;
@@ -124,7 +145,10 @@ export class Group {
     const gap = Math.max(...sizes) - least;
     if (!(gap > heaviest)) return;
     const crowded = openZones.filter((zone) => balance.inZone(zone) - least > heaviest);
-    const capacity = Math.max(heaviest, Math.min(Math.floor(gap / 2), Math.floor(this.desired * BATCH_PERCENTAGE / 100)));
+    const capacity = Math.max(
+      heaviest,
+      Math.min(Math.floor(gap / 2), Math.floor((this.desired * BATCH_PERCENTAGE) / 100)),
+    );
     const instances = () => [...this.fleet.counted].filter(({ zone }) => crowded.includes(zone));
     const { chosen } = this.chooser.choose('REBALANCE', capacity, { key: JSON.stringify(crowded), instances });
     this.rebalancing = chosen.map(({ market, type }) => this.launch({ market, type }));

@@ -1,6 +1,7 @@
 import type { Candidate } from '../../../src/core/request';
 import type { Member } from '../../../src/core/situation';
 import type { Tags } from '../../../src/core/tags';
+import type { LeaseAgent } from './lease-agent';
 
 /** A launch configuration, or one version of a launch template. */
 export interface LaunchSource {
@@ -34,8 +35,10 @@ export interface Instance extends Member, Candidate {
   readonly pinned: boolean;
   state: 'Pending' | 'InService' | 'Terminating:Wait' | 'Terminating' | 'Terminated';
   protectedFromScaleIn: boolean;
-  /** It takes no more jobs. */
-  cordoned: boolean;
+  /** A `refusing` worker still accepts a job, but cannot run it. A `stopped` one accepts none. */
+  worker: 'working' | 'refusing' | 'stopped';
+  /** From the moment that it is in service. */
+  agent?: LeaseAgent;
   readonly runs: Set<Run>;
   /** The sum of its jobs' CPU in thousandths of a percent, which as whole numbers leave no rounding behind. */
   cpuInUse: number;
@@ -43,4 +46,5 @@ export interface Instance extends Member, Candidate {
   readonly loads: Load[];
 }
 
-export const weightOf = (instances: ReadonlyArray<{ weight: number }>) => instances.reduce((sum, { weight }) => sum + weight, 0);
+export const weightOf = (instances: ReadonlyArray<{ weight: number }>) =>
+  instances.reduce((sum, { weight }) => sum + weight, 0);

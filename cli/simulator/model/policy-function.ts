@@ -1,8 +1,8 @@
 import { decide } from '../../../src/core/decide';
 import { mayReachMembers } from '../../../src/core/members';
-import type { PolicySettings } from '../../../src/core/policy-settings';
+import type { PolicySettings, ProtectionSettings } from '../../../src/core/policy-settings';
 import { activeProtections, protectionCheck, signalsOf } from '../../../src/core/protections';
-import type { Ask, Request } from '../../../src/core/request';
+import type { Request } from '../../../src/core/request';
 import type { Fact } from '../../../src/core/signal-settings';
 import type { Situation } from '../../../src/core/situation';
 import { SECOND } from '../time';
@@ -26,62 +26,92 @@ class FactsOnDemand extends Map<string, Fact> {
   }
 }
 
+interface Reply {
+  readonly answer: Instance[];
+  /** Whether the same request about the same members would again get nobody. `touched` are those whose jobs changed. */
+  stands(touched: Iterable<Instance>): boolean;
+}
+
 /** The real decision, with every fact read in time. */
 export class PolicyFunction {
   public calls = 0;
+  /** Those of `protect` and of `avoid`. */
+  private readonly rules: readonly ProtectionSettings[];
 
-  constructor(private readonly clock: Clock, private readonly fleet: Fleet, private readonly signals: Signals, private readonly settings: PolicySettings) {}
+  constructor(
+    private readonly clock: Clock,
+    private readonly fleet: Fleet,
+    private readonly signals: Signals,
+    private readonly settings: PolicySettings,
+  ) {
+    this.rules = settings.protect.concat(settings.avoid ?? []);
+  }
 
-  /**
-   * `stands` tells whether an empty answer would be given again to the same request about the same members, where `touched` are
-   * the instances on which a job has started or ended since. Only a protection that lifts can change such an answer: preferences cannot.
-   */
-  public call(cause: string, asked: Ask[], offered: Instance[]): { answer: Instance[]; stands(touched: Iterable<Instance>): boolean } {
+  public call(request: Request & { candidates: Instance[] }): Reply {
     this.calls++;
-    const request: Request = { groupName: 'simulated', cause, asked, candidates: offered, hasMore: false, ignored: 0 };
     const situation = { ...this.situation(request), members: [...this.fleet.byId.values()] };
     const answer = decide(situation).answer.map((id) => this.fleet.byId.get(id)!);
     if (answer.length > 0) return { answer, stands: () => false };
 
-    const inReach = new Set(mayReachMembers(situation) ? this.fleet.counted : offered);
+    // Only a protection that lifts can change an empty answer. Preferences cannot, and `avoid` holds only a rebalance.
+    const { cause } = request;
+    const settings = cause === 'REBALANCE' ? this.settings : { ...this.settings, avoid: undefined };
+    const inReach = new Set(mayReachMembers(situation) ? this.fleet.counted : request.candidates);
     const tagged = [...new Map([...inReach].map((instance) => [instance.tags, instance])).values()];
-    const [outlook, until] = [this.outlook(cause, tagged), this.nextAgeLimit(inReach)];
-    return {
-      answer,
-      stands: (touched) => {
-        if (this.clock.now >= until || this.outlook(cause, tagged) !== outlook) return false;
-        const holdOf = protectionCheck(this.situation(request));
-        return [...touched].every((instance) => !inReach.has(instance) || holdOf(instance.id));
-      },
+    const outlook = this.outlook(cause, tagged);
+    let until = this.nextTimeLimit(inReach);
+    const stands = (touched: Iterable<Instance>) => {
+      if (this.clock.now >= until || this.outlook(cause, tagged) !== outlook) return false;
+      const changed = [...touched].filter((instance) => inReach.has(instance));
+      until = Math.min(until, this.nextTimeLimit(changed));
+      const holdOf = protectionCheck({ ...this.situation(request), settings });
+      return changed.every(({ id }) => holdOf(id));
     };
+    return { answer, stands };
   }
 
   private situation(request: Request): Situation {
     const { settings, fleet, signals } = this;
     const facts = settings.signals.map((signal) => new FactsOnDemand(fleet, signals.reader(signal)));
-    return { settings, request, facts, now: this.clock.now, spot: new FactsOnDemand(fleet, signals.reader({ kind: 'spot' })) };
+    return {
+      settings,
+      request,
+      facts,
+      now: this.clock.now,
+      spot: new FactsOnDemand(fleet, signals.reader({ kind: 'spot' })),
+    };
   }
 
-  /** All but age that changes with the clock alone: open windows, new datapoints, and holds that expire. `tagged` has one instance for each set of tags. */
+  /**
+   * All but age and idle time that changes with the clock alone: open windows, new datapoints, and holds that expire.
+   * `tagged` has one instance for each set of tags.
+   */
   private outlook(cause: string, tagged: readonly Instance[]): string {
     const { settings, signals } = this;
     const rules = activeProtections(settings, cause, this.clock.now);
-    const readings = signalsOf(rules).map((place) => settings.signals[place]).map((signal) => {
-      if (signal.kind === 'metric') return signals.newestDatapoint(signal);
-      return signal.kind === 'hold' ? tagged.map(signals.reader(signal)) : '';
-    });
-    return `${rules.map((rule) => settings.protect.indexOf(rule))}/${readings}`;
+    const readings = signalsOf(rules)
+      .map((place) => settings.signals[place])
+      .map((signal) => {
+        if (signal.kind === 'metric') return signals.newestDatapoint(signal);
+        return signal.kind === 'hold' ? tagged.map(signals.reader(signal)) : '';
+      });
+    return `${rules.map((rule) => this.rules.indexOf(rule))}/${readings}`;
   }
 
-  /** When an instance next reaches an age that a protection names. */
-  private nextAgeLimit(instances: Iterable<Instance>): number {
-    const { protect, signals } = this.settings;
-    const limits = protect.flatMap((rule) => [...('signal' in rule && signals[rule.signal].kind === 'age' ? [rule.limit] : []), ...(rule.maxAge ? [rule.maxAge.seconds] : [])]);
+  /** When one of these instances next reaches an age or an idle time that a rule names. */
+  private nextTimeLimit(instances: Iterable<Instance>): number {
+    const { rules, clock, settings: { signals } } = this;
+    const limits = rules.flatMap((rule) => [
+      ...('signal' in rule ? [{ signal: rule.signal, seconds: rule.limit }] : []),
+      ...(rule.maxAge ? [rule.maxAge] : []),
+    ]);
     let next = Infinity;
-    for (const limit of limits) {
-      for (const { launchedAt } of instances) {
-        const time = launchedAt + limit * SECOND;
-        if (time >= this.clock.now) next = Math.min(next, time);
+    for (const { signal, seconds } of limits) {
+      const { kind } = signals[signal];
+      if (kind !== 'age' && kind !== 'idleTime') continue;
+      for (const { launchedAt, agent } of instances) {
+        const time = (kind === 'age' ? launchedAt : agent?.hints.idleSince ?? Infinity) + seconds * SECOND;
+        if (time >= clock.now) next = Math.min(next, time);
       }
     }
     return next;

@@ -1,4 +1,7 @@
-/** Auto Scaling's predefined termination policies, as orders among the instances that purchase option and zone leave in the running. */
+/**
+ * Auto Scaling's predefined termination policies, as orders among the instances that purchase option and zone leave in
+ * the running.
+ */
 import { SPOT } from '../../../src/core/request';
 import { HOUR } from '../time';
 import type { Instance, LaunchSource } from './instance';
@@ -16,23 +19,26 @@ export interface LaunchSettings {
 /** Lower goes first. */
 type Criterion = (instance: Instance, group: LaunchSettings, now: number) => number;
 
-const offStrategy: Criterion = ({ market, type }, group) => (
-  market === SPOT ? -Number(group.spotOrder.indexOf(type) >= group.spotInstancePools) : -group.onDemandOrder.indexOf(type)
-);
+const offStrategy: Criterion = ({ market, type }, group) =>
+  market === SPOT
+    ? -Number(group.spotOrder.indexOf(type) >= group.spotInstancePools)
+    : -group.onDemandOrder.indexOf(type);
 
 const oldTemplate: Criterion = ({ source }, { source: current }) => {
   if (current.template === undefined) return source.template === undefined ? 1 : 0;
   return source.template === current.template ? source.revision : -1;
 };
 
-const oldConfiguration: Criterion = ({ source }, { source: current }) => (source.template === undefined && source !== current ? source.revision : Infinity);
+const oldConfiguration: Criterion = ({ source }, { source: current }) =>
+  source.template === undefined && source !== current ? source.revision : Infinity;
 
 const outdated: Criterion = (instance, group, now) => {
   if (group.source.template === undefined) return instance.source.revision;
   return instance.source.template === undefined ? -2 : oldTemplate(instance, group, now);
 };
 
-const nextBillingHour: Criterion = ({ launchedAt }, _group, now) => launchedAt + (Math.floor((now - launchedAt) / HOUR) + 1) * HOUR;
+const nextBillingHour: Criterion = ({ launchedAt }, _group, now) =>
+  launchedAt + (Math.floor((now - launchedAt) / HOUR) + 1) * HOUR;
 
 const CRITERIA = {
   Default: [offStrategy, outdated, nextBillingHour],
@@ -48,7 +54,11 @@ export type PredefinedPolicy = keyof typeof CRITERIA;
 export const PREDEFINED_POLICIES = Object.keys(CRITERIA) as PredefinedPolicy[];
 
 /** Each policy breaks the ties of the one before it; `Default`, and then chance, break the rest. */
-export function terminationOrder(policies: readonly PredefinedPolicy[], group: LaunchSettings, now: number): (a: Instance, b: Instance) => number {
+export function terminationOrder(
+  policies: readonly PredefinedPolicy[],
+  group: LaunchSettings,
+  now: number,
+): (a: Instance, b: Instance) => number {
   const criteria = [...new Set<Criterion>([...policies, 'Default' as const].flatMap((policy) => CRITERIA[policy]))];
   return (a, b) => {
     for (const criterion of criteria) {

@@ -20,6 +20,8 @@ export interface DrainSettings {
   readonly steps: readonly StepSettings[];
   /** For each step, how long it takes if it is a command or a function, which the model cannot run. */
   readonly stepTimes: readonly number[];
+  /** How long the stop command of `WorkLeases` takes to stop the worker. Absent if there is no such command. */
+  readonly stopTime?: number;
 }
 
 /** One of the set-ups that are compared. */

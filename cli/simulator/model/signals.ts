@@ -1,4 +1,4 @@
-/** The facts that the handlers' sources would read, taken from the model. */
+/** The facts that the handlers' readers would read, taken from the model. */
 import { describeSignal, type Fact, type MetricSettings, type SignalSettings } from '../../../src/core/signal-settings';
 import { SPOT } from '../../../src/core/request';
 import { holdFact, tagFact } from '../../../src/core/tags';
@@ -9,17 +9,30 @@ import type { Contender, Quantity } from './scenario';
 
 export const STATISTICS = ['Average', 'Minimum', 'Maximum'];
 
+/** The signal comes from the hints of the lease agent. */
+export const isFromAgent = ({ kind }: SignalSettings) => kind === 'leases' || kind === 'idleTime';
+
 /** What a signal that measures load stands for. Undefined if the scenario has to say. */
 export function quantityOf(signal: SignalSettings, standsFor: Contender['standsFor']): Quantity | undefined {
   const isCpu = signal.kind === 'metric' && signal.namespace === 'AWS/EC2' && signal.name === 'CPUUtilization';
-  return standsFor.get(describeSignal(signal)) ?? (isCpu ? 'cpu' : signal.kind === 'leases' || signal.kind === 'ecsTasks' ? 'jobs' : undefined);
+  const isJobs = signal.kind === 'ecsTasks' || isFromAgent(signal);
+  return standsFor.get(describeSignal(signal)) ?? (isCpu ? 'cpu' : isJobs ? 'jobs' : undefined);
 }
 
 export function signalsOfContender({ rules, drain }: Pick<Contender, 'rules' | 'drain'>): SignalSettings[] {
-  return [...rules?.signals ?? [], ...drain?.steps.flatMap((step) => (step.kind === 'awaitSignal' ? [step.signal] : [])) ?? []];
+  return [
+    ...(rules?.signals ?? []),
+    ...(drain?.steps.flatMap((step) => (step.kind === 'awaitSignal' ? [step.signal] : [])) ?? []),
+  ];
 }
 
-function statisticOf({ loads }: Instance, quantity: Quantity, statistic: string, from: number, to: number): number | undefined {
+function statisticOf(
+  { loads }: Instance,
+  quantity: Quantity,
+  statistic: string,
+  from: number,
+  to: number,
+): number | undefined {
   let [sum, time, min, max] = [0, 0, Infinity, -Infinity];
   for (let n = 0; n < loads.length; n++) {
     const span = Math.min(to, loads[n + 1]?.since ?? to) - Math.max(from, loads[n].since);
@@ -38,8 +51,15 @@ export class Signals {
   /** How far back a datapoint can reach. */
   private readonly memory: number;
 
-  constructor(private readonly clock: Clock, private readonly contender: Contender, private readonly metricDelay: number) {
-    this.memory = Math.max(0, ...signalsOfContender(contender).map((signal) => (signal.kind === 'metric' ? 3 * signal.period * SECOND : 0)));
+  constructor(
+    private readonly clock: Clock,
+    private readonly contender: Contender,
+    private readonly metricDelay: number,
+  ) {
+    this.memory = Math.max(
+      0,
+      ...signalsOfContender(contender).map((signal) => (signal.kind === 'metric' ? 3 * signal.period * SECOND : 0)),
+    );
   }
 
   /** Notes the instance's load from now on. */
@@ -51,7 +71,10 @@ export class Signals {
     if (loads[half].since <= now - this.memory) loads.splice(0, half);
   }
 
-  /** When the newest datapoint that a source would find begins: CloudWatch has a period only some time after it ends, and the source looks back three. */
+  /**
+   * When the newest datapoint that the reader would find begins: CloudWatch has a period only some time after it ends,
+   * and the reader looks back three.
+   */
   public newestDatapoint({ period: seconds }: MetricSettings): number | undefined {
     const [{ now }, period] = [this.clock, seconds * SECOND];
     const from = (Math.floor((now - this.metricDelay) / period) - 1) * period;
@@ -63,16 +86,30 @@ export class Signals {
     const { now } = this.clock;
     const quantity = quantityOf(signal, this.contender.standsFor)!;
     switch (signal.kind) {
-      case 'age': return ({ launchedAt }) => (now - launchedAt) / SECOND;
-      case 'tag': return ({ tags }) => tagFact(signal, tags);
-      case 'hold': return ({ tags }) => (tags.length === 0 ? 0 : holdFact(signal, tags, now));
-      case 'spot': return ({ market }) => Number(market === SPOT);
+      case 'age':
+        return ({ launchedAt }) => (now - launchedAt) / SECOND;
+      case 'tag':
+        return ({ tags }) => tagFact(signal, tags);
+      case 'hold':
+        return ({ tags }) => (tags.length === 0 ? 0 : holdFact(signal, tags, now));
+      case 'spot':
+        return ({ market }) => Number(market === SPOT);
+      case 'leases':
+        return ({ agent }) => agent?.hints.jobs ?? 'missing';
+      case 'idleTime':
+        return ({ agent }) => {
+          if (!agent) return 'missing';
+          return agent.hints.jobs > 0 ? 0 : (now - agent.hints.idleSince) / SECOND;
+        };
       case 'metric': {
         const from = this.newestDatapoint(signal);
         const missing = signal.ifMissing ?? 'missing';
-        return (instance) => (from === undefined ? missing : statisticOf(instance, quantity, signal.statistic, from, from + signal.period * SECOND) ?? missing);
+        if (from === undefined) return () => missing;
+        const to = from + signal.period * SECOND;
+        return (instance) => statisticOf(instance, quantity, signal.statistic, from, to) ?? missing;
       }
-      default: return quantity === 'jobs' ? ({ runs }) => runs.size : ({ loads }) => loads[loads.length - 1].cpu;
+      default:
+        return quantity === 'jobs' ? ({ runs }) => runs.size : ({ loads }) => loads[loads.length - 1].cpu;
     }
   }
 }

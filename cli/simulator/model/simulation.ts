@@ -5,9 +5,10 @@ import { DrainHook } from './drain-hook';
 import { Fleet } from './fleet';
 import { Group, RETRY_INTERVAL } from './group';
 import type { Instance } from './instance';
+import { LeaseAgent } from './lease-agent';
 import { PolicyFunction } from './policy-function';
 import type { Contender, Scenario } from './scenario';
-import { Signals } from './signals';
+import { isFromAgent, Signals, signalsOfContender } from './signals';
 import { Workload } from './workload';
 
 export interface SimulationOptions {
@@ -37,6 +38,7 @@ export class Simulation {
     const chooser = new Chooser(clock, fleet, contender.terminationPolicies, this.policyFunction, skipRepeats);
     const workload = this.workload = new Workload(clock, scenario, (instance) => {
       signals.record(instance, workload.cpuOf(instance));
+      instance.agent!.noteChange();
       chooser.touch(instance);
       if (contender.protectWhileBusy) fleet.setProtection(instance, instance.pinned || instance.runs.size > 0);
     });
@@ -48,17 +50,21 @@ export class Simulation {
         workload.kill(instance);
       });
     };
-    const drainHook = this.drainHook = contender.drain && new DrainHook(clock, contender.drain, signals, workload, shutDown);
+    const drainHook = contender.drain && new DrainHook(clock, contender.drain, signals, workload, shutDown);
+    this.drainHook = drainHook;
+    const readsHints = signalsOfContender(contender).some(isFromAgent);
+    const onHints = readsHints ? (instance: Instance) => chooser.touch(instance) : undefined;
     const group = this.group = new Group(clock, scenario.group, fleet, chooser, {
       enterService: (instance) => {
         fleet.setState(instance, 'InService');
+        instance.agent = new LeaseAgent(clock, instance, workload, onHints);
         workload.open(instance);
       },
       leave: (instance, cause) => {
         this.terminations[cause]++;
         onLeave?.(instance, cause, clock.now);
-        // Such a worker asks for protection before it takes a job, and an instance that is leaving cannot have it.
-        if (contender.protectWhileBusy) workload.cordon(instance);
+        // Such a worker asks for protection as it takes a job, and an instance that is leaving cannot have it.
+        if (contender.protectWhileBusy) workload.refuseJobs(instance);
         if (!drainHook) return shutDown(instance);
         fleet.setState(instance, 'Terminating:Wait');
         drainHook.begin(instance, terminationDelay);

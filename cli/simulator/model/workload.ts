@@ -4,12 +4,13 @@ import { FreeSlots } from './free-slots';
 import type { Instance, Run } from './instance';
 import type { Jobs, Scenario } from './scenario';
 
-/** The queue of jobs, and the jobs on each instance. An instance takes jobs until it is cordoned or gone, whatever Auto Scaling has decided. */
+/** The queue, and the jobs on each instance. A worker takes jobs until it stops, whatever Auto Scaling decides. */
 export class Workload {
   public arrived = 0;
   public running = 0;
   public finished = 0;
   public killed = 0;
+  public refused = 0;
   /** The time that killed jobs had run. */
   public workLost = 0;
   private readonly jobs: Jobs;
@@ -22,7 +23,11 @@ export class Workload {
   private longestQueue = 0;
 
   /** `changed` hears of every job that starts or ends. */
-  constructor(private readonly clock: Clock, private readonly scenario: Scenario, private readonly changed: (instance: Instance) => void) {
+  constructor(
+    private readonly clock: Clock,
+    private readonly scenario: Scenario,
+    private readonly changed: (instance: Instance) => void,
+  ) {
     this.jobs = scenario.arrivals;
     this.free = new FreeSlots(scenario.jobs.placement, seededRandom(scenario.seed, 'placement'));
     this.awaitArrival();
@@ -34,7 +39,9 @@ export class Workload {
 
   /** From arrival to first start. A job that has not started counts with its wait so far. */
   public get meanWait(): number {
-    const soFar = this.jobs.arrival.subarray(this.next, this.arrived).reduce((sum, arrival) => sum + this.clock.now - arrival, 0);
+    const soFar = this.jobs.arrival
+      .subarray(this.next, this.arrived)
+      .reduce((sum, arrival) => sum + this.clock.now - arrival, 0);
     return this.arrived === 0 ? 0 : (this.firstWaits + soFar) / this.arrived;
   }
 
@@ -55,14 +62,19 @@ export class Workload {
     this.dispatch();
   }
 
-  public cordon(instance: Instance): void {
-    instance.cordoned = true;
+  public stopWorker(instance: Instance): void {
+    instance.worker = 'stopped';
     this.free.update(instance, false);
+  }
+
+  /** The worker has not been told to stop, and finds out when its next job is refused. */
+  public refuseJobs(instance: Instance): void {
+    if (instance.worker === 'working') instance.worker = 'refusing';
   }
 
   /** The instance is gone, and its jobs with it. */
   public kill(instance: Instance): void {
-    this.cordon(instance);
+    this.stopWorker(instance);
     for (const { job, startedAt } of instance.runs) {
       this.running--;
       this.killed++;
@@ -88,8 +100,15 @@ export class Workload {
 
   private dispatch(): void {
     while (this.waiting > 0 && this.free.any) {
+      const instance = this.free.choose();
+      if (instance.worker === 'refusing') {
+        // The job keeps its place in the queue.
+        this.refused++;
+        this.stopWorker(instance);
+        continue;
+      }
       if (this.retries.length === 0) this.firstWaits += this.clock.now - this.jobs.arrival[this.next];
-      this.start(this.free.choose(), { job: this.retries.pop() ?? this.next++, startedAt: this.clock.now });
+      this.start(instance, { job: this.retries.pop() ?? this.next++, startedAt: this.clock.now });
     }
     this.longestQueue = Math.max(this.longestQueue, this.waiting);
   }
@@ -111,7 +130,7 @@ export class Workload {
   }
 
   private update(instance: Instance): void {
-    this.free.update(instance, !instance.cordoned && instance.runs.size < this.slotsOf(instance));
+    this.free.update(instance, instance.worker !== 'stopped' && instance.runs.size < this.slotsOf(instance));
     this.changed(instance);
   }
 }

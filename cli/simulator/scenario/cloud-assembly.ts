@@ -14,7 +14,12 @@ const manifestSchema = z.object({
 });
 const templateSchema = z.object({
   Parameters: z.record(z.string(), anyFields).default({}),
-  Resources: z.record(z.string(), z.object({ Type: z.string(), Properties: anyFields.default({}), Metadata: anyFields.default({}) })).default({}),
+  Resources: z
+    .record(
+      z.string(),
+      z.object({ Type: z.string(), Properties: anyFields.default({}), Metadata: anyFields.default({}) }),
+    )
+    .default({}),
 });
 
 export type Template = z.output<typeof templateSchema>;
@@ -35,13 +40,19 @@ async function readJson<Schema extends z.ZodType>(file: string, schema: Schema):
   }
 }
 
-/** By the manifest, because the folder keeps the templates of stacks that are no longer in the app. It does not list nested stacks. */
+/**
+ * By the manifest, because the folder keeps the templates of stacks that are no longer in the app.
+ * It does not list nested stacks.
+ */
 async function templateFiles(directory: string): Promise<string[]> {
   const { artifacts } = await readJson(path.join(directory, 'manifest.json'), manifestSchema);
-  const files = (await readdir(directory)).filter((name) => name.endsWith('.nested.template.json')).map((name) => path.join(directory, name));
+  const files = (await readdir(directory))
+    .filter((name) => name.endsWith('.nested.template.json'))
+    .map((name) => path.join(directory, name));
   for (const { properties: { templateFile, directoryName } } of Object.values(artifacts)) {
     if (templateFile) files.push(path.join(directory, templateFile));
-    if (directoryName?.startsWith('assembly-') && directoryName === path.basename(directoryName)) files.push(...await templateFiles(path.join(directory, directoryName)));
+    if (directoryName?.startsWith('assembly-') && directoryName === path.basename(directoryName))
+      files.push(...(await templateFiles(path.join(directory, directoryName))));
   }
   return files;
 }

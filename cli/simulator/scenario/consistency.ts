@@ -10,7 +10,8 @@ function checkUnique(names: readonly string[], reject: Reject): void {
 }
 
 function checkKnown(name: string | undefined, known: readonly string[], field: FieldPath, reject: Reject): void {
-  if (name !== undefined && !known.includes(name)) reject(field, `is ${quoted(name)}, which the group does not have`, `Give one of ${known.join(', ')}`);
+  if (name !== undefined && !known.includes(name))
+    reject(field, `is ${quoted(name)}, which the group does not have`, `Give one of ${known.join(', ')}`);
 }
 
 function checkSizes(min: number, max: number, desired: number | undefined, reject: Reject): void {
@@ -24,7 +25,8 @@ function checkGroup(group: GroupEntry, reject: Reject): void {
   checkUnique(types, under(reject, 'instanceTypes'));
   checkSizes(group.minCapacity, group.maxCapacity, group.desiredCapacity, reject);
   const unweighted = group.instanceTypes.findIndex(({ weight }) => weight === undefined);
-  if (unweighted >= 0 && group.instanceTypes.some(({ weight }) => weight)) reject(['instanceTypes', unweighted], 'has no weight', 'Give every type a weight, or none');
+  if (unweighted >= 0 && group.instanceTypes.some(({ weight }) => weight))
+    reject(['instanceTypes', unweighted], 'has no weight', 'Give every type a weight, or none');
   group.instances.forEach(({ zone, instanceType }, n) => {
     checkKnown(zone, group.zones, ['instances', n, 'zone'], reject);
     checkKnown(instanceType, types, ['instances', n, 'instanceType'], reject);
@@ -36,14 +38,17 @@ function checkGroup(group: GroupEntry, reject: Reject): void {
 function checkJobs(jobs: JobsEntry, reject: Reject): void {
   if (jobs.cpu.min > jobs.cpu.max) reject(['cpu', 'min'], 'is over max', 'Swap them');
   if (jobs.trace !== undefined) {
-    const generated = (['count', 'duration', 'byHour', 'byWeekday'] as const).find((field) => jobs[field] !== undefined);
+    const generated = (['count', 'duration', 'byHour', 'byWeekday'] as const).find(
+      (field) => jobs[field] !== undefined,
+    );
     if (generated) reject([generated], 'is for generated jobs, and these come from a trace', `Leave out ${generated} or trace`);
     return;
   }
   if (jobs.count === undefined) reject([], 'has neither count nor trace', 'Give count and duration to generate jobs, or trace to read them from a CSV file');
   if (jobs.count > 0 && !jobs.duration) reject(['duration'], 'is missing', 'Give a length of time such as 15m, or a median and a p95');
   for (const field of ['p95', 'max'] as const) {
-    if (jobs.duration && (jobs.duration[field] ?? Infinity) < jobs.duration.median) reject(['duration', field], 'is under the median', 'Raise it, or leave it out');
+    if (jobs.duration && (jobs.duration[field] ?? Infinity) < jobs.duration.median)
+      reject(['duration', field], 'is under the median', 'Raise it, or leave it out');
   }
 }
 

@@ -1,4 +1,7 @@
-/** The kinds of value in a scenario. The file is read with every scalar as text, so `010` or `no` in a tag stays as it was typed. */
+/**
+ * The kinds of value in a scenario.
+ * The file is read with every scalar as text, so `010` or `no` in a tag stays as it was typed.
+ */
 import * as z from 'zod';
 import { DAY, formatLength, parseInstant, parseLength } from '../time';
 
@@ -26,12 +29,15 @@ export function scalar<Value>(expected: string, read: (text: string) => Value | 
 const within = (value: number, min: number, max: number) => (value >= min && value <= max ? value : undefined);
 const decimal = (text: string) => (/^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(text) ? Number(text) : NaN);
 
-export const text = scalar('some text of at most 255 characters', (value) => (value.length > 0 && value.length <= 255 ? value : undefined));
+export const text = scalar('some text of at most 255 characters', (value) =>
+  value.length > 0 && value.length <= 255 ? value : undefined);
 export const path = scalar('a path', (value) => value.replaceAll('\\', '/') || undefined);
 export const flag = z.stringbool({ error: 'true or false' });
-export const instant = scalar('a date and time such as 2025-01-06T00:00:00Z', (value) => within(parseInstant(value), 0, Infinity));
+export const instant = scalar('a date and time such as 2025-01-06T00:00:00Z', (value) =>
+  within(parseInstant(value), 0, Infinity));
 
-export const number = (min = -Number.MAX_VALUE) => scalar(min === 0 ? 'a number, 0 or more' : 'a number', (value) => within(decimal(value), min, Number.MAX_VALUE));
+export const number = (min = -Number.MAX_VALUE) =>
+  scalar(min === 0 ? 'a number, 0 or more' : 'a number', (value) => within(decimal(value), min, Number.MAX_VALUE));
 
 export const whole = (min: number, max: number) => scalar(
   `a whole number from ${figure(min)} to ${figure(max)}`,
@@ -39,7 +45,8 @@ export const whole = (min: number, max: number) => scalar(
   (value) => (/^\d+(_\d{3})*(\.0)?$/.test(value) ? within(Number(value.replaceAll('_', '')), min, max) : undefined),
 );
 
-export const percent = (min = 0) => scalar(`a percentage from ${min} to 100`, (value) => within(decimal(value.replace(/ ?%$/, '')), min, 100));
+export const percent = (min = 0) =>
+  scalar(`a percentage from ${min} to 100`, (value) => within(decimal(value.replace(/ ?%$/, '')), min, 100));
 
 export const length = (min = 0, max = 366 * DAY) => scalar(
   `a length of time with its unit, such as 90s, 15m, 1h30m or 7d, from ${formatLength(min)} to ${formatLength(max)}`,
@@ -59,10 +66,13 @@ export function list<Item extends z.ZodType>(item: Item, min: number, max: numbe
 /** Named fields, and no others. */
 export function fields<Shape extends z.ZodRawShape>(shape: Shape) {
   const names = Object.keys(shape).join(', ');
-  return z.strictObject(shape, { error: ({ code }) => (code === 'unrecognized_keys' ? names : `a set of fields (${names})`) });
+  return z.strictObject(shape, {
+    error: ({ code }) => (code === 'unrecognized_keys' ? names : `a set of fields (${names})`),
+  });
 }
 
-export const dictionary = <Value extends z.ZodType>(value: Value) => z.record(z.string(), value, { error: 'a set of names with values' });
+export const dictionary = <Value extends z.ZodType>(value: Value) =>
+  z.record(z.string(), value, { error: 'a set of names with values' });
 
 /** Lets one word stand for the fields that `expand` makes of it. */
 export function orWord<Schema extends z.ZodType>(schema: Schema, expand: (word: string) => unknown) {
@@ -75,4 +85,7 @@ export type FieldPath = ReadonlyArray<PropertyKey>;
 export type Reject = (field: FieldPath, problem: string, fix: string) => never;
 
 /** The same, for the fields under `parent`. */
-export const under = (reject: Reject, ...parent: FieldPath): Reject => (field, problem, fix) => reject([...parent, ...field], problem, fix);
+export const under
+  = (reject: Reject, ...parent: FieldPath): Reject =>
+    (field, problem, fix) =>
+      reject([...parent, ...field], problem, fix);

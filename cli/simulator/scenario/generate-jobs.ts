@@ -41,7 +41,8 @@ export function generateJobs(file: ScenarioFile, start: number, reject: Reject):
   const spread = Math.log(p95 / median) / Z_95;
   return {
     arrival,
-    duration: arrival.map(() => Math.min(max, Math.max(1, Math.round(median * Math.exp(spread * normal(random)) / SECOND)) * SECOND)),
+    duration: arrival.map(() =>
+      Math.min(max, Math.max(1, Math.round((median * Math.exp(spread * normal(random))) / SECOND)) * SECOND)),
     cpu: arrival.map(() => drawCpu(file.jobs, random)),
   };
 }

@@ -29,9 +29,19 @@ function rejectIssue(issues: readonly z.core.$ZodIssue[], reject: Reject): never
   const issue = issues.find(({ path, input }) => path[0] === 'version' && input !== undefined)
     ?? issues.find(({ code }) => code === 'unrecognized_keys')
     ?? issues[0];
-  if (issue.code === 'unrecognized_keys') return reject([...issue.path, issue.keys[0]], 'is not a known field', `The fields here are ${issue.message}`);
+  if (issue.code === 'unrecognized_keys')
+    return reject([...issue.path, issue.keys[0]], 'is not a known field', `The fields here are ${issue.message}`);
   const { input } = issue;
-  const found = input === undefined ? 'missing' : input === '' || input === null ? 'empty' : typeof input === 'string' ? quoted(input) : Array.isArray(input) ? `a list of ${input.length}` : 'a set of fields';
+  const found
+    = input === undefined
+      ? 'missing'
+      : input === '' || input === null
+        ? 'empty'
+        : typeof input === 'string'
+          ? quoted(input)
+          : Array.isArray(input)
+            ? `a list of ${input.length}`
+            : 'a set of fields';
   return reject(issue.path, `is ${found}`, issue.path.length > 0 ? `Give ${issue.message}` : STARTER);
 }
 
@@ -41,7 +51,13 @@ export function parseScenario(text: string, fileName: string): { file: ScenarioF
   // Text that is copied from a web page has no-break spaces.
   const source = text.replace(/\r\n?/g, '\n').replaceAll('\u00a0', ' ');
   // JSON is YAML too.
-  const document = parseDocument(source, { schema: 'failsafe', merge: true, lineCounter, prettyErrors: false, logLevel: 'error' });
+  const document = parseDocument(source, {
+    schema: 'failsafe',
+    merge: true,
+    lineCounter,
+    prettyErrors: false,
+    logLevel: 'error',
+  });
   const [error] = document.errors;
   if (error) {
     const line = source.split('\n')[lineCounter.linePos(error.pos[0]).line - 1]?.trim();
@@ -50,7 +66,11 @@ export function parseScenario(text: string, fileName: string): { file: ScenarioF
   }
 
   const reject: Reject = (field, problem, fix) => {
-    const name = field.map((step) => (typeof step === 'number' ? `[${step}]` : `.${String(step)}`)).join('').slice(1) || 'the scenario';
+    const name
+      = field
+        .map((step) => (typeof step === 'number' ? `[${step}]` : `.${String(step)}`))
+        .join('')
+        .slice(1) || 'the scenario';
     throw new CliError(`${at(offsetOf(document, field))}: ${name} ${problem}`, fix);
   };
   let content: unknown;

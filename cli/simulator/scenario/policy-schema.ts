@@ -4,10 +4,28 @@ import { CAUSES } from '../../../src/core/request';
 import { wallClock, WEEKDAYS } from '../../../src/core/window';
 import { PREDEFINED_POLICIES } from '../model/predefined-policies';
 import { HOUR, SECOND } from '../time';
-import { dictionary, fields, flag, length, LIMITS, list, number, oneOf, orWord, path, scalar, text, whole } from './fields';
+import {
+  dictionary,
+  fields,
+  flag,
+  length,
+  LIMITS,
+  list,
+  number,
+  oneOf,
+  orWord,
+  path,
+  scalar,
+  text,
+  whole,
+} from './fields';
 
-const signal = oneOf(['cpu', 'jobs', 'leases', 'age', 'tag']);
-const signalOptions = { key: text.optional(), period: length(SECOND, 24 * HOUR).optional(), ifMissing: number().optional() };
+const signal = oneOf(['cpu', 'jobs', 'leases', 'idleTime', 'age', 'tag']);
+const signalOptions = {
+  key: text.optional(),
+  period: length(SECOND, 24 * HOUR).optional(),
+  ifMissing: number().optional(),
+};
 
 const timeOfDay = scalar('a time of day such as 09:00', (value) => {
   const [, hour, minute] = /^([01]?\d|2[0-3]|24(?=:00)):([0-5]\d)$/.exec(value) ?? [];
@@ -22,7 +40,12 @@ const timeZone = scalar('an IANA time zone such as Europe/Berlin', (value) => {
   }
 });
 
-const window = fields({ days: list(oneOf(WEEKDAYS), 1, 7).default(WEEKDAYS), start: timeOfDay, end: timeOfDay, timeZone: timeZone.default('UTC') });
+const window = fields({
+  days: list(oneOf(WEEKDAYS), 1, 7).default(WEEKDAYS),
+  start: timeOfDay,
+  end: timeOfDay,
+  timeZone: timeZone.default('UTC'),
+});
 
 const protection = fields({
   leased: flag.optional(),
@@ -43,6 +66,8 @@ const preference = fields({ lowest: signal.optional(), highest: signal.optional(
 
 const step = fields({
   drainEcs: flag.optional(),
+  drainKubernetes: flag.optional(),
+  wait: length(SECOND, 48 * HOUR).optional(),
   awaitSignal: signal.optional(),
   runCommand: length().optional(),
   atMost: number().optional(),
@@ -51,26 +76,44 @@ const step = fields({
 
 const named = (word: string) => ({ [word]: 'true' });
 
+const steps = list(orWord(step, named), 1, 20).optional();
+const protections = list(orWord(protection, named), 0, 20).optional();
+
+/** `true` stands for no settings, and `false` for no leases. */
+const workLeases = orWord(fields({ stopCommand: length().optional(), stopSteps: steps }).optional(), (word) => {
+  const { success, data: isOn } = flag.safeParse(word);
+  return success ? (isOn ? {} : undefined) : word;
+});
+
 export const policySchema = fields({
   name: text,
   terminationPolicies: list(oneOf(PREDEFINED_POLICIES), 1, PREDEFINED_POLICIES.length).optional(),
   protectWhileBusy: flag.default(false),
-  protect: list(orWord(protection, named), 0, 20).optional(),
+  protect: protections,
+  avoid: protections,
   prefer: list(preference, 0, 20).optional(),
   zoneBalance: oneOf(['BEST_EFFORT', 'STRICT']).optional(),
   maxTerminating: whole(1, LIMITS.capacity).optional(),
-  workLeases: flag.optional(),
-  drainHook: fields({ timeout: length(30 * SECOND, 48 * HOUR).optional(), steps: list(orWord(step, named), 1, 20).optional() }).optional(),
-  cdk: orWord(fields({
-    app: path,
-    group: text.optional(),
-    parameters: dictionary(z.string({ error: 'some text' })).default({}),
-    signals: dictionary(oneOf(['cpu', 'jobs'])).default({}),
-    stepTime: length().default(30 * SECOND),
-  }), (app) => ({ app })).optional(),
+  workLeases: workLeases.optional(),
+  drainHook: fields({
+    timeout: length(30 * SECOND, 48 * HOUR).optional(),
+    steps,
+  }).optional(),
+  cdk: orWord(
+    fields({
+      app: path,
+      group: text.optional(),
+      parameters: dictionary(z.string({ error: 'some text' })).default({}),
+      signals: dictionary(oneOf(['cpu', 'jobs'])).default({}),
+      stepTime: length().default(30 * SECOND),
+      stopCommand: length().optional(),
+    }),
+    (app) => ({ app }),
+  ).optional(),
 });
 
 export type PolicyEntry = z.output<typeof policySchema>;
+export type CdkEntry = NonNullable<PolicyEntry['cdk']>;
 export type ProtectionEntry = z.output<typeof protection>;
 export type StepEntry = z.output<typeof step>;
 export type SignalName = z.output<typeof signal>;

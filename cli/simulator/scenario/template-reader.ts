@@ -3,11 +3,20 @@ import { parseSettings } from '../../../src/core/settings-variables';
 import type { Template } from './cloud-assembly';
 import type { Reject } from './fields';
 
+export const WRITE_THE_RULES = 'Write the rules in the scenario instead';
+
 type Properties = Template['Resources'][string]['Properties'];
 
-/** Reads a template without deploying it. A parameter has its given or default value, and any other deploy-time value stands as `${LogicalId}`. */
+/**
+ * Reads a template without deploying it.
+ * A parameter has its given or default value, and any other deploy-time value stands as `${LogicalId}`.
+ */
 export class TemplateReader {
-  constructor(private readonly template: Template, private readonly parameters: Readonly<Record<string, string>>, private readonly reject: Reject) {
+  constructor(
+    private readonly template: Template,
+    private readonly parameters: Readonly<Record<string, string>>,
+    private readonly reject: Reject,
+  ) {
     const unknown = Object.keys(parameters).find((name) => !Object.hasOwn(template.Parameters, name));
     if (unknown !== undefined) reject(['parameters', unknown], 'is not a parameter of the stack', 'Leave it out');
   }
@@ -31,7 +40,8 @@ export class TemplateReader {
 
   /** The resources whose logical ids appear anywhere in a value. */
   public mentionedIn(value: unknown): string[] {
-    return (JSON.stringify(value ?? '').match(/\w+/g) ?? []).filter((word) => Object.hasOwn(this.template.Resources, word));
+    return (JSON.stringify(value ?? '').match(/\w+/g) ?? []).filter((word) =>
+      Object.hasOwn(this.template.Resources, word));
   }
 
   public text(value: unknown): string {
@@ -43,7 +53,24 @@ export class TemplateReader {
     const { Type, Default } = this.template.Parameters[name];
     // The default of a Systems Manager parameter is its name, not its value.
     const known = this.parameters[name] ?? (String(Type).startsWith('AWS::SSM::') ? undefined : Default);
-    return String(known ?? this.reject(['parameters'], `has no value for ${name}, which a rule uses`, `Add parameters: { ${name}: VALUE }`));
+    return String(
+      known
+      ?? this.reject(
+        ['parameters'],
+        `has no value for ${name}, which a rule uses`,
+        `Add parameters: { ${name}: VALUE }`,
+      ),
+    );
+  }
+
+  /** Of the launch templates or configuration that a group names, with `?` for each deploy-time value. */
+  public userDataOf(groupId: string): string {
+    return this.mentionedIn(this.properties(groupId)).map((id) => {
+      const { UserData, LaunchTemplateData } = this.properties(id);
+      const script = (UserData ?? LaunchTemplateData?.UserData)?.['Fn::Base64'] ?? '';
+      const parts: unknown[] = script['Fn::Join']?.[1] ?? [script];
+      return parts.map((part) => (typeof part === 'string' ? part : '?')).join('');
+    }).join('\n');
   }
 
   public hasSetting(id: string, name: string): boolean {
@@ -56,12 +83,17 @@ export class TemplateReader {
     if (variable === undefined) return undefined;
     const json = this.text(variable);
     // Other variables hold the text of commands, whose parameters the model has no need of.
-    const named = Object.entries(this.properties(id).Environment.Variables).filter(([name]) => json.includes(`"$variable":"${name}"`));
+    const named = Object.entries(this.properties(id).Environment.Variables).filter(([name]) =>
+      json.includes(`"$variable":"${name}"`));
     const variables = Object.fromEntries(named.map(([name, value]) => [name, this.text(value)]));
     try {
       return parseSettings<Settings>({ ...variables, [SETTINGS_VARIABLE]: json });
     } catch {
-      return this.reject([], `leads to ${id}, whose settings hold a value that is known only at deploy time, or a parameter of the wrong kind`, 'Check parameters, or write the rules in the scenario instead');
+      return this.reject(
+        [],
+        `leads to ${id}, whose settings hold a value that is known only at deploy time, or a parameter of the wrong kind`,
+        'Check parameters, or write the rules in the scenario instead',
+      );
     }
   }
 
