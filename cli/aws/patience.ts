@@ -3,7 +3,7 @@ import { printLines } from '../terminal';
 
 /** For one call, retries included. */
 export const CALL_LIMIT_MS = 20_000;
-const TELL_EVERY_MS = 5000;
+export const TELL_EVERY_MS = 5000;
 
 /** Ends calls that hang, and names on standard error those that are slow. */
 export class Patience {

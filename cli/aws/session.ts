@@ -61,10 +61,10 @@ export class Session {
   }
 
   public readonly autoScaling: AutoScalingClient;
-  public readonly patience = new Patience();
+  private readonly patience = new Patience();
 
   /** The same place and identity, for the code that the functions run. */
-  public readonly lightConfig = once(async (): Promise<AwsConfig> => {
+  private readonly lightConfig = once(async (): Promise<AwsConfig> => {
     const { region, credentials, autoScaling: { config } } = this;
     const { urlParser, endpointProvider } = config;
     // No service has this id, so the answer is the endpoint that is set for all of them.
@@ -106,6 +106,22 @@ export class Session {
       return this.call(`${iamPrefix}:${operation}`, (abortSignal) => send(command, { abortSignal }));
     };
     return client;
+  }
+
+  /**
+   * Like `send`, for the policy function's readers. They tell errors apart by name, so only the message changes.
+   *
+   * @param end ends the calls before their own limit does
+   */
+  public sendForReaders(end?: AbortSignal): Send {
+    return async (call) => {
+      const [config, action] = [await this.lightConfig(), actionOf(call)];
+      const attempt = (limit: AbortSignal) => lightClient(config, end ? AbortSignal.any([limit, end]) : limit)(call);
+      return this.patience.waitFor(action, attempt).catch((error: Error) => {
+        if (error.name !== 'AbortError') error.message = new AwsFailure(error, action).message;
+        throw error;
+      });
+    };
   }
 
   /** A command to paste into a POSIX shell, for the same region and profile. */

@@ -87,10 +87,10 @@ export interface RulesInput {
 
 export async function byRules({ settings, request, survey, everyone, permits }: RulesInput): Promise<Outcome> {
   const ask = (rules: PolicySettings) => investigate(rules, request, {
-    aws: survey.aws,
+    aws: survey.session.sendForReaders(),
     budgetMs: BUDGET_MS,
     everyone,
-    source: async (signal, ...rest) => (withheld(signal, permits) ? undefined : survey.source(signal, ...rest)),
+    read: async (signal, ...rest) => (withheld(signal, permits) ? undefined : survey.reader(signal, ...rest)),
   });
   const findings = await ask(settings);
   const { situation, decision, errors } = findings;

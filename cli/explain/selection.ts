@@ -2,7 +2,7 @@
 import { totalAsked, type Request } from '../../src/core/request';
 import type { Subject } from '../checks/subject';
 import { isCliError } from '../errors';
-import { counted, printLines, someOf } from '../terminal';
+import { someOf } from '../terminal';
 import { byHandler, notInvoked } from './by-handler';
 import { byRules, withheld, type Permits } from './by-rules';
 import { listMembers, requestFor, type Listed } from './members';
@@ -54,10 +54,7 @@ export async function select(subject: Subject, question: Question): Promise<Sele
     ...(group.described.Instances ?? []).map((one) => [one.InstanceId!, one.AvailabilityZone!] as const),
     ...(saved?.named ?? []).map(({ id, zone }) => [id, zone] as const),
   ]);
-  const about = { groupName: group.name, cause, zoneOf: (id: string) => zones.get(id) };
-  const survey = new Survey(await session.lightConfig(), session.patience, about, (left) => {
-    if (process.stderr.isTTY) printLines([`Reading within AWS's rate limits: ${counted(left, 'instance')} to go.`], process.stderr);
-  });
+  const survey = new Survey(session, { groupName: group.name, cause, settings, zoneOf: (id) => zones.get(id) });
   // A user's function is asked later, and only about those that the policy would ask it about.
   const signals = settings?.signals.filter((signal) => signal.kind !== 'function' && !withheld(signal, question)) ?? [];
   await inferPurchaseOptions(group, signals, survey);

@@ -1,12 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { lightClient, type AwsConfig, type Send } from '../../lambda/aws/light-client';
+import type { Send } from '../../lambda/aws/light-client';
 import { FactReader } from '../../lambda/policy/fact-reader';
 import { TimeBox } from '../../lambda/policy/time-box';
 import { readSignal } from '../../lambda/signals';
 import { Store, type ReadContext, type SignalReader } from '../../lambda/signals/reader';
+import type { PolicySettings } from '../../src/core/policy-settings';
+import { activeProtections, highestLimit } from '../../src/core/protections';
 import { describeSignal, type Fact, type SignalSettings } from '../../src/core/signal-settings';
-import { actionOf, AwsFailure } from '../aws/failure';
-import { CALL_LIMIT_MS, type Patience } from '../aws/patience';
+import { CALL_LIMIT_MS, TELL_EVERY_MS } from '../aws/patience';
+import type { Session } from '../aws/session';
+import { counted, printLines } from '../terminal';
 
 /** EC2 and ECS each give an account 20 reads a second, and the live policy function needs some of them. */
 const READS_PER_SECOND = 15;
@@ -15,6 +18,11 @@ const RATIONED = ['ec2', 'ecs'];
 const SURVEY_BUDGET_MS = 90_000;
 /** Readers spend their first rounds on listing, so the pace of those says little. */
 const ROUNDS_BEFORE_FORECAST = 3;
+
+export interface SurveyScope extends Required<Pick<ReadContext, 'groupName' | 'cause' | 'zoneOf'>> {
+  /** Absent if the group has no rules. */
+  readonly settings?: PolicySettings;
+}
 
 /**
  * Facts about a whole group, through the policy function's own readers, each read once.
@@ -28,13 +36,9 @@ export class Survey {
   private readonly facts = new Map<string, Map<string, Fact>>();
   private deadline = performance.now() + SURVEY_BUDGET_MS;
   private nextRoundAt = 0;
+  private toldAt = performance.now();
 
-  constructor(
-    public readonly aws: AwsConfig,
-    private readonly patience: Patience,
-    private readonly about: Pick<ReadContext, 'groupName' | 'cause' | 'zoneOf'>,
-    private readonly onRound: (left: number) => void,
-  ) {}
+  constructor(public readonly session: Session, private readonly scope: SurveyScope) {}
 
   /** What has been read of a signal so far. */
   public factsOf(signal: SignalSettings): Map<string, Fact> {
@@ -58,7 +62,7 @@ export class Survey {
       const forecast = start + (Math.max(this.nextRoundAt, performance.now()) - start) * atFirst / (atFirst - left);
       if (rounds >= ROUNDS_BEFORE_FORECAST && forecast > this.deadline) this.deadline = 0;
       if (rounds > 0 && performance.now() > this.deadline) return false;
-      if (rounds > 0) this.onRound(left);
+      if (rounds > 0) this.tellProgress(left);
       const isPaced = rounds > 0 || performance.now() > this.deadline;
       if (isPaced) await sleep(Math.max(0, this.nextRoundAt - performance.now()));
       await this.round(readings);
@@ -66,7 +70,7 @@ export class Survey {
   }
 
   /** For `investigate`, so that the decision rests on the very facts that are shown. */
-  public readonly source: SignalReader<SignalSettings> = async (signal, { ids, put, skip }) => {
+  public readonly reader: SignalReader<SignalSettings> = async (signal, { ids, put, skip }) => {
     await this.read([signal], ids);
     const facts = this.factsOf(signal);
     for (const id of ids) if (facts.has(id)) put(id, facts.get(id)!);
@@ -75,21 +79,25 @@ export class Survey {
 
   private async round(readings: ReadonlyArray<{ signal: SignalSettings; ids: string[] }>): Promise<void> {
     const time = new TimeBox(CALL_LIMIT_MS);
-    const guarded = time.guard(lightClient(this.aws, time.signal));
+    const guarded = time.guard(this.session.sendForReaders(time.signal));
     this.nextRoundAt = Math.max(this.nextRoundAt, performance.now());
     const send: Send = (call) => {
       if (RATIONED.includes(call.service.signingName)) this.nextRoundAt += 1000 / READS_PER_SECOND;
-      return this.patience.waitFor(actionOf(call), () => guarded(call)).catch((error: Error) => {
-        // The readers tell errors apart by name, so only the message changes.
-        if (error.name !== 'AbortError') error.message = new AwsFailure(error, actionOf(call)).message;
-        throw error;
-      });
+      return guarded(call);
     };
-    const { about, warm } = this;
-    const context = { ...about, now: Date.now(), send, abortSignal: time.signal, call: new Store(), warm };
+    const { scope: { settings, ...about }, warm } = this;
+    const now = Date.now();
+    const shareUsed = () => time.shareUsed;
+    const context = { ...about, now, send, shareUsed, abortSignal: time.signal, call: new Store(), warm };
 
-    const readers = readings.map(({ signal }) =>
-      new FactReader(signal, true, readSignal, { ...context, failed: (error) => this.failed(signal, String(error)) }));
+    // As in the function, a reader spends its requests on the values that the rules can tell apart.
+    const rules = settings ? activeProtections(settings, about.cause, now) : [];
+    const readers = readings.map(({ signal }) => {
+      const place = settings?.signals.indexOf(signal) ?? -1;
+      const ranks = settings?.prefer.some((preference) => preference.signal === place);
+      const failed = (error: unknown) => this.failed(signal, String(error));
+      return new FactReader(signal, !ranks, readSignal, { ...context, failed }, highestLimit(rules, place));
+    });
     await time.wait(Promise.all(readers.map((reader, n) => reader.read(readings[n].ids))));
     for (const reader of readers) {
       reader.close();
@@ -97,6 +105,12 @@ export class Survey {
       reader.facts.forEach((fact, id) => known.set(id, fact));
     }
     time.end();
+  }
+
+  private tellProgress(left: number): void {
+    if (performance.now() - this.toldAt < TELL_EVERY_MS) return;
+    this.toldAt = performance.now();
+    printLines([`Still reading, within AWS's rate limits: ${counted(left, 'instance')} to go.`], process.stderr);
   }
 
   private failed(signal: SignalSettings, text: string): void {

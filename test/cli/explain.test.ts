@@ -105,7 +105,7 @@ describe('explain, under deployed rules', () => {
     expect(stdout).toMatch(/9,098 +protected +tagged keep/);
     expect(stdout).toContain(`Would go: ${fleet[9098].id}.`);
     expect(stdout.split('\n').length).toBeLessThan(45);
-    expect(aws().calls.filter(({ service }) => service === 'ec2')).toHaveLength(Math.ceil(9100 / 200));
+    expect(aws().calls.filter(({ service }) => service === 'ec2').length).toBeLessThan(50);
   });
 
   test('asks EC2 about one instance of a large group whose rules need nothing else from it', async () => {
@@ -119,6 +119,17 @@ describe('explain, under deployed rules', () => {
     expect(aws().calls.filter(({ service }) => service === 'ec2')).toMatchObject([
       { input: { InstanceId: [expect.any(String)] } },
     ]);
+  });
+
+  test('counts the tasks only of those ECS hosts that could be idle', async () => {
+    const { account } = aws();
+    const signals = [{ kind: 'ecsTasks', cluster: 'workers' } as const];
+    wirePolicy(account, { signals, protect: [{ test: 'above', signal: 0, limit: 0 }], prefer: [] });
+    account.state(ecsState).services.set('agent', 'DAEMON');
+    for (let n = 0; n < 200; n++) account.state(ecsState).register(launch(0).id, 'agent', 'web');
+    const { instanceId } = account.state(ecsState).register(launch(0).id, 'agent');
+    expect(await json('explain', GROUP)).toMatchObject({ status: 0, answer: [instanceId] });
+    expect(aws().calls.filter(({ operation }) => operation === 'ListTasks').length).toBeLessThan(50);
   });
 
   test('reads leases and ECS tasks, daemons left out', async () => {

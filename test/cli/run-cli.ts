@@ -20,5 +20,5 @@ export async function runCli(args: string[], { env, input, cwd }: RunOptions = {
   child.stdin.on('error', () => {}).end(input);
   const [stdout, stderr, [status]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, 'close')]);
   // On a busy machine any call can be slow enough to be named.
-  return { status: status as number, stdout, stderr: stderr.replace(/^Still waiting for .*\n/gm, '') };
+  return { status: status as number, stdout, stderr: stderr.replace(/^Still (waiting|reading).*\n/gm, '') };
 }
