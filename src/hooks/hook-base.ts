@@ -43,6 +43,12 @@ export abstract class HookBase extends Construct implements iam.IGrantable, ec2.
    * @internal
    */
   public _runner?: HookRunner;
+  /**
+   * What `addAlarms` was given, for a hook that one of this hook's steps adds later.
+   *
+   * @internal
+   */
+  public _alarmOptions?: AlarmOptions;
 
   private readonly transition: Transition;
   private isCompleteGranted = false;
@@ -205,6 +211,7 @@ export abstract class HookBase extends Construct implements iam.IGrantable, ec2.
    * The hook must have a step by the time that the app is synthesized.
    */
   public addAlarms(options: AlarmOptions = {}): cloudwatch.Alarm[] {
+    this._alarmOptions = options;
     return this.monitor().addAlarms(options);
   }
 

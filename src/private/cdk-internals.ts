@@ -56,3 +56,16 @@ export function onSynthesisPhase(stack: Stack, listener: () => void): void {
   stack.node.addDependency(lazyDependencies(notify));
   stack.node.addValidation({ validate: notify });
 }
+
+/** `aws-eks` makes its cluster with a custom resource of this type. Its `Config` holds the settings of the EKS API. */
+export const EKS_CUSTOM_CLUSTER = 'Custom::AWSCDK-EKS-Cluster';
+
+/** Only the clusters of `aws-eks` have this property, set or not. Those of `aws-eks-v2` lack it. */
+export function isOfFirstEksModule(cluster: object): boolean {
+  return 'kubectlRole' in cluster;
+}
+
+/** What writes a cluster's `aws-auth` map, once something has been mapped. */
+export function awsAuthOf(cluster: IConstruct): IConstruct | undefined {
+  return cluster.node.tryFindChild('AwsAuth');
+}

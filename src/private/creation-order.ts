@@ -13,7 +13,7 @@ import { resourcesIn } from './cfn';
 import { atSynth } from './errors';
 import { StackSurvey } from './stack-survey';
 
-const REFERENCE = /(?:"Ref":"|"Fn::GetAtt":\[?"|\$\{)(\w+)/g;
+const REFERENCE = /(?:"Ref":"|"Fn::GetAtt":\[?"|\$\{)(?!AWS::)(\w+)/g;
 /** A route refers to its NAT gateway, and so brings it along. */
 const NETWORK_TYPES = ['Route', 'VPCEndpoint', 'SubnetRouteTableAssociation', 'VPCGatewayAttachment']
   .map((name) => `AWS::EC2::${name}`);

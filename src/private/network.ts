@@ -1,8 +1,8 @@
 /** Checks that our functions, and the group's instances, can reach the AWS services that they call. */
-import { Resource, Stack, Stage } from 'aws-cdk-lib';
+import { CfnResource, Resource, Stack } from 'aws-cdk-lib';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
 import type { Construct, IConstruct } from 'constructs';
-import { isSame, referencedResource, resourcesIn, type Rendered } from './cfn';
+import { isSame, referencedResource, type Rendered } from './cfn';
 import { atSynth, warn } from './errors';
 import type { Group } from './group';
 import type { SignalHost } from './signal-host';
@@ -90,7 +90,8 @@ function isSaidToHaveWayOut(vpc: ec2.IVpc, subnet: ec2.ISubnet, { isInstance }: 
 
 /** The stage's resources of a type: each one's stack, and its properties. */
 function allOfType(survey: StackSurvey, type: string): Array<[Stack, Rendered]> {
-  return survey.once(`${type} in the stage`, () => resourcesIn(Stage.of(survey.stack) ?? survey.stack.node.root)
+  return survey.once(`${type} in the stage`, () => survey.stage
+    .filter(CfnResource.isCfnResource)
     .filter(({ cfnResourceType }) => cfnResourceType === type)
     .map((resource) => [resource.stack, survey.render(resource).Properties]));
 }

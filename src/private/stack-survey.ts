@@ -1,4 +1,4 @@
-import { CfnResource, Stack } from 'aws-cdk-lib';
+import { CfnResource, Stack, Stage } from 'aws-cdk-lib';
 import type { IConstruct } from 'constructs';
 import { onSynthesisPhase } from './cdk-internals';
 import { render, type Rendered } from './cfn';
@@ -26,6 +26,11 @@ export class StackSurvey {
     return this.once('constructs', () => this.stack.node.findAll());
   }
 
+  /** Every construct that is deployed with the stack. This is slow in a large app, so try the stack first. */
+  public get stage(): IConstruct[] {
+    return this.once('stage', () => (Stage.of(this.stack) ?? this.stack.node.root).node.findAll());
+  }
+
   /** The stack's own resources, without those of nested stacks. */
   public get resources(): CfnResource[] {
     const isOwn = ({ stack }: CfnResource) => stack === this.stack;
@@ -37,8 +42,9 @@ export class StackSurvey {
   }
 
   public byLogicalId(id: string): CfnResource | undefined {
-    const index = () => new Map(this.resources.map((resource) => [this.stack.resolve(resource.logicalId), resource]));
-    return this.once('logical ids', index).get(id);
+    // Working out an id is slow, and what is looked for is mostly the network, which comes first.
+    const ids = this.once('logical ids', () => [] as string[]);
+    return this.resources.find(({ logicalId }, n) => (ids[n] ??= this.stack.resolve(logicalId)) === id);
   }
 
   /**

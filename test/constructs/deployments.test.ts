@@ -4,10 +4,12 @@ import * as path from 'node:path';
 import { App, Aspects, CfnCondition, Fn, Stack } from 'aws-cdk-lib';
 import * as autoscaling from 'aws-cdk-lib/aws-autoscaling';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
+import * as eks from 'aws-cdk-lib/aws-eks';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import * as s3 from 'aws-cdk-lib/aws-s3';
 import { Construct } from 'constructs';
 import { CustomTerminationPolicy, DrainHook, HookStep, LaunchHook, Protection, WorkLeases } from '../../src';
+import { FEATURE_STACKS } from '../deploy/every-feature';
 import { stackWithGroup } from '../support/app';
 import { Deployment } from '../support/deployment';
 
@@ -260,6 +262,30 @@ describe('a policy or a hook', () => {
 
 describe('the permissions page', () => {
   const page = fs.readFileSync(path.join(__dirname, '../../docs/permissions-and-cost.md'), 'utf8');
+
+  test('lists every action that is granted, and no other', () => {
+    // In a row, an action without a prefix belongs to the service of the one before it.
+    const listed = page.split('\n').filter((line) => line.startsWith('|')).flatMap((row) => {
+      let service;
+      return [...row.matchAll(/`(?:([a-z0-9]+):)?([A-Z]\w+)`/g)].flatMap(([, prefix, action]) => {
+        service = prefix ?? service;
+        return service ? `${service}:${action}` : [];
+      });
+    });
+    const stack = FEATURE_STACKS['every feature, under a permissions boundary']();
+    const { drainHook } = stack.node.findChild('Leases') as WorkLeases;
+    const bucket = new s3.Bucket(stack, 'Encrypted', { encryption: s3.BucketEncryption.KMS });
+    drainHook.addStep(HookStep.uploadLogs({ bucket, paths: ['/var/log'] }));
+    const cluster = eks.Cluster.fromClusterAttributes(stack, 'Kubernetes', { clusterName: 'main' });
+    drainHook.addStep(HookStep.drainKubernetes(cluster, { grantAccess: false }));
+    const deployment = Deployment.of(stack);
+    const granted = deployment.ids(POLICY, /^(Leases|Launch|Policy|ScaleIn)/)
+      .flatMap((id) => deployment.properties(id).PolicyDocument.Statement)
+      .map(({ Action }) => [Action].flat())
+      // The page names AWS's managed policy for these.
+      .flatMap((actions) => (actions.includes('ssm:UpdateInstanceInformation') ? [] : actions));
+    expect(new Set(listed)).toEqual(new Set(granted));
+  });
 
   test('says how many resources a group takes, and how many groups fit in a stack', () => {
     const threeZones = newStack();
