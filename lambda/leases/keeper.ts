@@ -22,7 +22,9 @@ export interface KeeperContext {
   readonly send: Send;
   /** Milliseconds since the epoch. */
   readonly now: number;
-  log(instanceId: string, what: string): void;
+  /** Writes a line of JSON to the log. */
+  readonly write?: (line: object) => void;
+  readonly log?: unknown;
 }
 
 interface Entry {
@@ -32,13 +34,13 @@ interface Entry {
 
 const WRITES_AT_ONCE = 8;
 
-function reportAgentsDown(groupName: string, count: number): void {
+function agentsDownMetric(groupName: string, count: number): object {
   const metrics = new Metrics({ namespace: METRIC_NAMESPACE });
   // Powertools would add a dimension of its own, and the alarm would then not find the metric.
   metrics.clearDefaultDimensions();
   metrics.addDimension(GROUP_DIMENSION, groupName);
   metrics.addMetric(LEASE_METRICS.agentsDown, MetricUnit.Count, count);
-  metrics.publishStoredMetrics();
+  return metrics.serializeMetrics();
 }
 
 /**
@@ -46,7 +48,8 @@ function reportAgentsDown(groupName: string, count: number): void {
  * the cordon that it read. So a late or repeated event cannot undo a newer drain. The schedule makes up for a lost one.
  */
 export async function keepTable(settings: TableSettings, event: KeeperEvent, context: KeeperContext): Promise<void> {
-  const { send, log } = context;
+  const { send, write = (line) => process.stdout.write(`${JSON.stringify(line)}\n`) } = context;
+  const log = (instanceId: string, message: string) => write({ record: 'leases', instanceId, message });
   const now = Math.floor(context.now / 1000);
   const table = new LeaseTable(settings, send);
   const launched = event.detail?.EC2InstanceId;
@@ -89,7 +92,7 @@ export async function keepTable(settings: TableSettings, event: KeeperEvent, con
       }
     });
   });
-  for (const [groupName, count] of agentsDown) reportAgentsDown(groupName, count);
+  for (const [groupName, count] of agentsDown) write(agentsDownMetric(groupName, count));
 
   await each(littered, WRITES_AT_ONCE, async ({ id, item }) => {
     const leases = forgottenLeases(item, now);

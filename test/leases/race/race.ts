@@ -85,7 +85,7 @@ export class Race {
     fleet.addHook('terminate', PLAN, { leases: LEASES, runStep });
     this.makeFaults();
 
-    const instance = fleet.aws.account.launch({ market: dice.chance(0.25) ? 'spot' : 'on-demand' });
+    const instance = fleet.aws.account.launch({ market: dice.chance(0.15) ? 'spot' : 'on-demand' });
     const worker = this.worker = new Worker(this, instance, dice.chance(0.85));
     worker.tempt(20);
     if (instance.market === 'spot') this.begin(dice.between(0, 40), () => this.warnFalselyOfSpot());
@@ -104,8 +104,8 @@ export class Race {
   private makeFaults(): void {
     const { dice, fleet, table } = this;
     if (dice.chance(0.25)) {
-      const from = dice.between(0, 150);
-      const to = from + dice.pick([20, 90, 400, 700]);
+      const from = dice.between(0, 90);
+      const to = from + dice.pick([20, 90, 90, 400, 700]);
       table.outages.push({ from, to, writesOnly: dice.chance(0.3) });
       this.begin(from + 320, () => fleet.seconds < to && this.worker.running.size > 0 && this.saw('job outlasted its lease'));
     }

@@ -1,5 +1,5 @@
 /** An instance in the race: its jobs, and the agent or the older client that holds their leases. */
-import { AGENT_SECONDS } from '../../../src/core/lease-item';
+import { AGENT_SECONDS, LEASE_SECONDS } from '../../../src/core/lease-item';
 import type { Instance } from '../../stand-in/account';
 import { TABLE } from '../machine';
 import * as holder from '../table-holder';
@@ -125,7 +125,8 @@ export class Worker implements Host {
   private work(job: Job): void {
     const { dice } = this.race;
     this.running.add(job);
-    this.race.begin(dice.between(0, dice.pick([5, 60, 60, 200, dice.chance(0.3) ? 1000 : 20])), () => this.end(job));
+    const isLong = dice.chance(this.race.table.outages.some(({ from, to }) => to - from > LEASE_SECONDS) ? 0.5 : 0.02);
+    this.race.begin(dice.between(0, isLong ? 1200 : dice.pick([5, 20, 60, 120])), () => this.end(job));
   }
 
   private refusalOf(job: Job): string | undefined {
