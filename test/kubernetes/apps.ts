@@ -5,8 +5,9 @@ import { stackWithGroup } from '../support/app';
 import { Deployment } from '../support/deployment';
 
 function layersIn(stack: Stack) {
-  const layer = lambda.LayerVersion.fromLayerVersionArn(stack, 'Layer', 'arn:aws:lambda:us-east-1:111122223333:layer:kubectl:1');
-  return { kubectlLayer: layer, awscliLayer: layer };
+  const layer = (name: string) =>
+    lambda.LayerVersion.fromLayerVersionArn(stack, name, `arn:aws:lambda:us-east-1:111122223333:layer:${name}:1`);
+  return { kubectlLayer: layer('kubectl'), awscliLayer: layer('cli') };
 }
 
 export const CLUSTERS = {

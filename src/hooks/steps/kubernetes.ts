@@ -80,7 +80,7 @@ function checkCordonIsLifted({ scope, group }: StepHost): string[] {
   const pool = reusingWarmPool(group);
   const lifts = (step: Construct) =>
     step instanceof KubernetesStep && step.host.transition === 'launch' && group.isName(step.host.group.name);
-  if (!pool || StackSurvey.of(scope).stage.some(lifts)) return [];
+  if (!pool || scope.node.root.node.findAll().some(lifts)) return [];
   return [`HookStep.drainKubernetes leaves a node cordoned, so one that the warm pool ${pool.node.path} reuses would take no pods. Add a LaunchHook with HookStep.awaitKubernetesNode, which lifts the cordon.`];
 }
 
