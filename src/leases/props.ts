@@ -11,9 +11,9 @@ export interface WorkLeasesProps {
   readonly autoScalingGroup: autoscaling.IAutoScalingGroupRef;
 
   /**
-   * Whether to add the `scale-in-lease` client to the user data of an L2 Linux group, after the commands that it has so
-   * far.
+   * Whether to install `scale-in-lease` and its agent from the user data of an L2 Linux group.
    *
+   * The commands go after those that the user data has so far.
    * This changes the launch template, as does a release of this library whose changelog says so.
    *
    * @default false: put `installCommands()` in an image build or in user data yourself

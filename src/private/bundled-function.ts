@@ -53,7 +53,7 @@ export class BundledFunction extends Construct {
   private readonly texts: string[] = [];
   private settings: unknown = {};
   private isGrantee = false;
-  private neededBy?: string;
+  private isPolicyKept = false;
 
   constructor(scope: Construct, id: string, public readonly props: BundledFunctionProps) {
     super(scope, id);
@@ -158,6 +158,8 @@ export class BundledFunction extends Construct {
     this.role.addToPrincipalPolicy(this.statements.get(key)!);
 
     const policy = defaultPolicyOf(this.role);
-    if (policy && neededBy && !this.neededBy) keepUntilGone(policy, this.neededBy = neededBy);
+    if (!policy || !neededBy || this.isPolicyKept) return;
+    keepUntilGone(policy, neededBy);
+    this.isPolicyKept = true;
   }
 }

@@ -299,7 +299,7 @@ describe('the function\'s memory', () => {
   });
 
   test('gives a full vCPU for a signal that uses TLS', () => {
-    const signal = Signal.http({ port: 8443, path: '/jobs', tls: {} } as any);
+    const signal = Signal.http({ port: 8443, path: '/jobs', tls: {} });
     expect(memoryOf(deployPolicy(({ vpc }) => ({ vpc, prefer: [Preference.lowest(signal)] })).deployment)).toBe(1769);
   });
 });
