@@ -48,7 +48,8 @@ export function describeFinding(found: Finding): string[] {
   const { severity, code, problem, instances, details = [], fix, commands } = found;
   return labelled(severity.toUpperCase(), [
     `[${code}] ${problem}`,
-    ...(instances ? [someOf(instances)] : []),
+    // Details begin with the instance that they are about.
+    ...(instances && instances.length > Math.min(1, details.length) ? [someOf(instances)] : []),
     ...details,
     ...(fix ? [severity === 'note' ? fix : `Fix: ${fix}`] : []),
     ...commands.map((command) => `  ${command}`),

@@ -9,14 +9,14 @@ import { CloudWatchClient, paginateDescribeAlarms, type MetricAlarm } from '@aws
 import { chunks } from '../../lambda/signals/reader';
 import { allOf } from '../aws/pages';
 import { duration, sentence } from '../terminal';
-import { warning, type Check } from './finding';
+import { note, warning, type Check } from './finding';
 import type { Subject } from './subject';
 
 /** The codes of a policy that is meant to scale in and cannot, with the cure for each. */
 const ALARM_FIXES: Record<string, string | undefined> = {
   'alarm-missing': 'Deploy the policy again, or give it an alarm.',
   'alarm-disabled': 'Enable the alarm\'s actions.',
-  'alarm-without-data': 'If that lasts, publish the metric also while there is no load.',
+  'alarm-without-data': 'Check the metric. Many have no datapoint while there is no load, and metric math can FILL those with 0.',
 };
 
 export interface PolicyState {
@@ -24,6 +24,8 @@ export interface PolicyState {
     | 'scale-in-disabled' | 'alarm-missing' | 'alarm-disabled' | 'alarm-without-data' | 'alarm-quiet' | 'alarm-firing';
   /** A clause that says where the policy stands. */
   readonly text: string;
+  /** When its alarm entered its state. */
+  readonly since?: Date;
   readonly tracksTarget: boolean;
   /** It is asking for more capacity, and that wins over any policy that asks for less. */
   readonly isScalingOut: boolean;
@@ -31,6 +33,7 @@ export interface PolicyState {
 
 const TARGET_TRACKING = 'TargetTrackingScaling';
 const NAMES_PER_CALL = 100;
+const FIRST_DATA_WITHIN_MS = 30 * 60_000;
 
 const isLow = ({ ComparisonOperator }: MetricAlarm) => Boolean(ComparisonOperator?.startsWith('LessThan'));
 const isQuiet = ({ StateValue }: MetricAlarm) => StateValue === 'OK';
@@ -67,12 +70,12 @@ function stateOf(policy: ScalingPolicy, alarms: readonly MetricAlarm[], maxSize:
   const enabled = inward.filter(({ ActionsEnabled }) => ActionsEnabled !== false);
   const alarm = enabled.find(isFiring) ?? enabled.find(isQuiet) ?? enabled[0] ?? inward[0];
   if (!alarm) return state('alarm-missing', 'has no alarm to scale in on');
-  const name = alarm.AlarmName;
+  const { AlarmName: name, StateUpdatedTimestamp: since } = alarm;
   if (enabled.length === 0) return state('alarm-disabled', `is never run, because the actions of its alarm ${name} are disabled`);
   if (isFiring(alarm)) return state('alarm-firing', `has its alarm ${name} in ALARM`);
   return isQuiet(alarm)
     ? state('alarm-quiet', `waits for ${conditionOf(alarm)} (alarm ${name})`)
-    : state('alarm-without-data', `cannot scale in, because its alarm ${name} has no data`);
+    : { ...state('alarm-without-data', `cannot scale in, because its alarm ${name} has no data`), since };
 }
 
 export async function readScalingPolicies({ session, group }: Subject): Promise<PolicyState[]> {
@@ -100,10 +103,14 @@ export async function readSchedules({ session, group, now }: Subject): Promise<S
 }
 
 export const checkScaling: Check = async function* (subject) {
-  const { MinSize, MaxSize } = subject.group.described;
+  const { MinSize, MaxSize, DesiredCapacity } = subject.group.described;
   const policies = await subject.scalingPolicies();
-  for (const { code, text } of policies) {
-    if (ALARM_FIXES[code]) yield warning(code, sentence(text), ALARM_FIXES[code]);
+  for (const { code, text, since } of policies) {
+    if (!ALARM_FIXES[code]) continue;
+    // A new alarm has no data yet, and a group at its minimum may have no instance to send any.
+    const mayLackData = DesiredCapacity === MinSize || subject.now - Number(since) < FIRST_DATA_WITHIN_MS;
+    const isExpected = code === 'alarm-without-data' && mayLackData;
+    yield isExpected ? note(code, sentence(text)) : warning(code, sentence(text), ALARM_FIXES[code]);
   }
 
   if (policies.length === 0 || MinSize === MaxSize || policies.some(({ code }) => code !== 'scale-in-disabled')) return;

@@ -11,6 +11,7 @@ import type { TableSettings } from '../../lambda/leases/table';
 import type { Transition } from '../../src/core/hook-settings';
 import { describeStep } from '../../src/core/step-settings';
 import { isCliError } from '../errors';
+import { duration } from '../terminal';
 import type { Dispatcher } from './event-rules';
 import { instanceOf, mayBeOurs, metadataOf, transitionOfActivity, transitionOfHook } from './hooks';
 import { readLeases, type InstanceLeases } from './leases';
@@ -66,6 +67,8 @@ export interface Waits {
 export const DETAILED_WAITS = 10;
 /** GetExecutionHistory allows a burst of 400 calls and then 20 a second. This takes half of the burst and then 16. */
 const HISTORY = { concurrency: 4, burst: 200, pauseMs: 250 };
+/** Three times as long as a run sleeps. */
+const LONGEST_PAUSE_MS = 15 * 60_000;
 
 async function membersOf({ group, session }: Subject): Promise<Waits['members']> {
   const { Instances = [], WarmPoolConfiguration } = group.described;
@@ -81,15 +84,23 @@ function hookWait(hook: LifecycleHook, waited: number | undefined): HookWait {
   return { name: hook.LifecycleHookName!, timeout, heartbeatTimeout, globalTimeout, timeLeft };
 }
 
+/** A function that fails on every call stores nothing, so its failure shows only in the age of the last state. */
+function overdueTurn({ step }: Run, now: number): string | undefined {
+  const overdue = step?.dueAt ? now - step.dueAt : 0;
+  return overdue > LONGEST_PAUSE_MS ? `the hook's function is ${duration(overdue)} late in calling the step` : undefined;
+}
+
 function progressOf(run: Run, now: number): Partial<HookWait> {
-  const { plan, phase, reports, step, verdict } = run;
+  const { plan, phase, reports, step, verdict, queuedUntil = 0 } = run;
+  // Time in the queue does not count towards the timeout.
+  if (phase === 'queued' && queuedUntil > now) return { phase, timeLeft: undefined };
   if (!plan) return { phase };
   const index = step?.index ?? reports.length;
   const current = verdict || phase === 'queued' ? undefined : plan.steps[index];
   return {
     phase,
     step: current && { name: describeStep(current), number: index + 1, of: plan.steps.length, detail: step?.detail },
-    stall: stallOf(run, plan, now),
+    stall: stallOf(run, plan, now) ?? overdueTurn(run, now),
     timeLeft: stepDeadlineOf(run, plan) - now,
   };
 }
@@ -114,14 +125,21 @@ async function addSteps(
     return executions.latestState(names.get(id)!);
   }, { concurrency: HISTORY.concurrency });
 
-  // A hook that has the user's own metadata tells its timeout only here.
+  const progress = new Map(runs.map((run, n) => [inspected[n], progressOf(run, now)]));
   const plan = runs.find((run) => run.plan)?.plan;
-  for (const wait of plan ? waits : []) {
+  let leastLeft = -Infinity;
+  for (const wait of waits) {
     const hook = onHook(wait);
-    hook.timeout ??= plan!.timeout * 1000;
-    hook.timeLeft = wait.waited === undefined ? undefined : hook.timeout - wait.waited;
+    // A hook that has the user's own metadata tells its timeout only here.
+    hook.timeout ??= plan && plan.timeout * 1000;
+    if (hook.timeout !== undefined && wait.waited !== undefined) {
+      // Queueing and throttling extend a run's time. One that was not read has no less left than an older one has.
+      const least = hook.isRunning && !progress.has(wait) ? leastLeft : -Infinity;
+      hook.timeLeft = Math.max(hook.timeout - wait.waited, least);
+    }
+    Object.assign(hook, progress.get(wait));
+    if (progress.has(wait)) leastLeft = hook.timeLeft ?? hook.timeout ?? leastLeft;
   }
-  runs.forEach((run, n) => Object.assign(onHook(inspected[n]), progressOf(run, now)));
   return plan?.steps.find((step) => step.kind === 'awaitLeases');
 }
 

@@ -20,12 +20,14 @@ function timeLeftOf({ timeout, timeLeft, heartbeatTimeout }: HookWait, waited = 
     : `heartbeats keep it open, for ${duration(timeLeft)} more at the most`;
 }
 
-function stepOf({ step, stall, phase, isRunning }: HookWait): string | undefined {
+function stepOf({ step, stall, phase, isRunning }: HookWait, leases?: InstanceLeases): string | undefined {
   if (isRunning === false) return 'no steps are running';
   if (phase === 'queued') return 'its steps are queued, and have not begun';
   const place = step ? `step ${step.number} of ${step.of}, ${step.name}` : phase && 'its steps are over';
   if (stall) return `${place}, stalled (${stall})`;
-  return step?.detail ? `${place} (${step.detail})` : place;
+  // The table's names are newer than those in the step's last answer.
+  const isRepeated = step?.name === 'awaitLeases' && leases?.count;
+  return step?.detail && !isRepeated ? `${place} (${step.detail})` : place;
 }
 
 function leasesOf({ count, names }: InstanceLeases): string {
@@ -55,7 +57,7 @@ export function describeWait(wait: Wait): string[] {
     `${id}: ${state}${waited === undefined ? '' : ` for ${duration(waited)}`}`,
     ...hooks.map((hook) => {
       const timeLeft = holdingHooks(wait).includes(hook) && timeLeftOf(hook, waited);
-      return `  hook ${hook.name}: ${[stepOf(hook), timeLeft].filter(Boolean).join('; ') || 'waiting'}`;
+      return `  hook ${hook.name}: ${[stepOf(hook, leases), timeLeft].filter(Boolean).join('; ') || 'waiting'}`;
     }),
     ...(leases?.count ? [`  held by ${leasesOf(leases)}`] : []),
     ...(leases?.agent === 'lapsed' ? ['  its lease agent has stopped renewing, so its jobs are not known'] : []),

@@ -96,6 +96,7 @@ function ifItWereAsked(evidence: Evidence): string | undefined {
 }
 
 export function answerForGroup(evidence: Evidence): Answer {
+  const { demand, supposing } = evidence;
   const { reason, headline } = isAsked(evidence) ? whileAsked(evidence) : whileNotAsked(evidence);
   const wait = evidence.waits.find(({ transition }) => transition === 'terminate') ?? evidence.waits[0];
   const fault = waitFaultOf(evidence);
@@ -106,6 +107,7 @@ export function answerForGroup(evidence: Evidence): Answer {
       headline,
       wait && `${reason === 'waiting' ? '' : 'Meanwhile, '}${summarizeWait(wait)}.`,
       fault?.code !== reason && fault?.problem,
+      supposing && demand.code === 'at-minimum' && `As things are, ${demand.text}.`,
       !isAsked(evidence) && ifItWereAsked(evidence),
     ),
   };

@@ -86,13 +86,18 @@ function waitLines(report: Report, { all, instanceId }: Focus): string[] {
 }
 
 export function reportLines(report: Report, focus: Focus): string[] {
+  const choiceSections = [
+    ...section('Is anything asking it to shrink?', demandLines(report)),
+    ...section('Can Auto Scaling terminate an instance?', terminationLines(report)),
+    ...section('Who may go?', rulesLines(report, focus)),
+  ];
+  // For an instance that waits on a hook, the choice has been made.
+  const isWaiting = report.waits.some(({ id }) => id === focus.instanceId);
   return [
     report.headline,
     '',
     describeGroup(report.group),
-    ...section('Is anything asking it to shrink?', demandLines(report)),
-    ...section('Can Auto Scaling terminate an instance?', terminationLines(report)),
-    ...section('Who may go?', rulesLines(report, focus)),
+    ...isWaiting ? [] : choiceSections,
     ...section('What are instances waiting for?', waitLines(report, focus)),
   ];
 }

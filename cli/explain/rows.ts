@@ -1,5 +1,5 @@
 /** An outcome as one row for each instance, and as text. */
-import type { Request } from '../../src/core/request';
+import { ON_DEMAND, type Request } from '../../src/core/request';
 import type { Fact } from '../../src/core/signal-settings';
 import { table } from '../table';
 import { counted, duration } from '../terminal';
@@ -49,6 +49,8 @@ export function rowsOf({ verdicts, signals }: Outcome, listed: readonly Listed[]
   });
 }
 
+const showMarket = (market: string) => (market === ON_DEMAND ? 'on-demand' : market);
+
 function showFact(fact: Fact | undefined, kind: string): string {
   if (typeof fact !== 'number') return fact ?? '-';
   if (kind === 'hold') return fact ? 'yes' : 'no';
@@ -56,7 +58,7 @@ function showFact(fact: Fact | undefined, kind: string): string {
 }
 
 export function describeRequest({ cause, asked, candidates }: Request): string {
-  const pools = asked.map(({ capacity, market, zone }) => `${capacity} ${market} in ${zone}`).join(', ');
+  const pools = asked.map(({ capacity, market, zone }) => `${capacity} ${showMarket(market)} in ${zone}`).join(', ');
   return `${cause} of ${pools || 'nothing'}, from ${counted(candidates.length, 'candidate')}`;
 }
 
@@ -73,7 +75,7 @@ export function listing(rows: readonly Row[], { signals }: Outcome, all: boolean
   const lines = table(
     ['INSTANCE', 'ZONE', 'MARKET', ...factColumns, 'VERDICT', 'REASON'],
     shown.map(({ id, zone, market, facts, verdict, reason }) =>
-      [id, zone, market, ...signals.map(({ name, kind }) => showFact(facts[name], kind)), verdict, reason]),
+      [id, zone, showMarket(market), ...signals.map(({ name, kind }) => showFact(facts[name], kind)), verdict, reason]),
   );
   if (rows.length <= LONG_LIST) return lines;
   const tally = [...counts].map(([kind, count]) => [count.toLocaleString('en-US'), ...kind.split(/\n(.*)/s, 2)]);

@@ -281,6 +281,11 @@ describe('explain', () => {
     });
   });
 
+  test('does not hide the minimum size behind a what-if', async () => {
+    setGroup({ MinSize: 2 });
+    expect((await firstLine(GROUP, '--count', '1')).line).toMatch(/^In this what-if.*As things are, it is at its minimum size/);
+  });
+
   test('shows who is avoided, and that they go last', async () => {
     setRules({ protect: [], avoid: KEEP_THEN_CPU.protect });
     idle.tags = { keep: 'yes' };

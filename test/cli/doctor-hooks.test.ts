@@ -137,6 +137,17 @@ describe('on a synthesized stack with a policy and hooks, doctor', () => {
     expect((await json('explain', GROUP)).headline).toMatch(/step 1 of 1, .*stalled .*AccessDenied: no ssm:SendCommand/);
   });
 
+  test('finds a drain whose function has stopped taking turns', async () => {
+    drainFor(60, { dueAt: Date.now() - 30 * MINUTE });
+    expect(await diagnose()).toEqual(['warning hook-stalled']);
+  });
+
+  test('does not count time in a queue against the timeout, even of drains whose steps it has not read', async () => {
+    for (let n = 0; n < 12; n++)
+      Object.assign(drainFor(7 * 60 - n).state, { phase: 'working', queuedMs: 300 * MINUTE });
+    expect(await diagnose()).toEqual([]);
+  });
+
   test('finds a drain that is past its timeout, and a launch too, which it would not put into service', async () => {
     drainFor(6 * 60 + 20);
     waitFor(30, 'launch');

@@ -165,6 +165,14 @@ test.each<[string, () => unknown, string[]]>([
   expect(await diagnose()).toEqual(expected);
 });
 
+test('doctor finds nothing wrong with an alarm that is too new to have data', async () => {
+  Object.assign(addTargetTracking(account, 'cpu').low, {
+    StateValue: 'INSUFFICIENT_DATA',
+    StateUpdatedTimestamp: Date.now() / 1000 - 120,
+  });
+  expect(await diagnose()).toEqual([]);
+});
+
 test('the command that doctor offers for a missing permission cures it', async () => {
   fn.policies = {};
   const words = split((await json('doctor', GROUP)).findings[0].command);
