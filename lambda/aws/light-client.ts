@@ -2,9 +2,9 @@
  * AWS calls without the SDK's client class, whose loading alone takes longer than a whole answer may.
  * Endpoint rules, signing, retries and HTTP are the SDK's own; a test holds the result equal to the stock client's.
  */
-import { Sha256 } from '@smithy/core/checksum';
 import { HttpRequest, type HttpResponse } from '@smithy/core/protocols';
 import { retryMiddleware, StandardRetryStrategy } from '@smithy/core/retry';
+import { Hash } from '@smithy/core/serde';
 import { NodeHttpHandler } from '@smithy/node-http-handler';
 import { SignatureV4 } from '@smithy/signature-v4';
 import type { AwsCredentialIdentityProvider } from '@smithy/types';
@@ -43,6 +43,7 @@ export interface Call<Output> {
 
 export type Send = <Output>(call: Call<Output>) => Promise<Output>;
 
+const sha256 = Hash.bind(null, 'sha256');
 const http = new NodeHttpHandler({ httpAgent: { maxSockets: 64 }, httpsAgent: { maxSockets: 64 } });
 
 /** Calls that all end when `abortSignal` fires. */
@@ -54,7 +55,7 @@ export function lightClient(config: AwsConfig, abortSignal: AbortSignal): Send {
 
   return async <Output>({ service, method = 'POST', path = '/', headers, body, read }: Call<Output>) => {
     const { url } = service.resolveEndpoint(endpointParameters);
-    const signer = new SignatureV4({ service: service.signingName, region, credentials, sha256: Sha256 });
+    const signer = new SignatureV4({ service: service.signingName, region, credentials, sha256 });
     const request = new HttpRequest({
       method,
       protocol: url.protocol,

@@ -1,5 +1,4 @@
 /** The one log line of a call: the decision, bounded in size, with its metrics embedded. */
-import { Metrics, MetricUnit } from '@aws-lambda-powertools/metrics';
 import type { Verdict, VerdictKind } from '../../src/core/decide';
 import { GROUP_DIMENSION, LOG_RECORDS, METRIC_NAMESPACE, POLICY_METRICS } from '../../src/core/names';
 import { totalAsked } from '../../src/core/request';
@@ -52,8 +51,9 @@ export function decisionRecord(findings: Findings, elapsedMs: () => number): obj
   };
 }
 
+/** CloudWatch's embedded metric format. Loading a library for it would add a tenth to a cold start. */
 function embeddedMetrics({ situation, decision, errors }: Findings, counts: Counts, elapsedMs: () => number) {
-  const { request, facts, spot } = situation;
+  const { request, facts, spot, now } = situation;
   let unavailableFacts = 0;
   for (const signal of [...facts, spot])
     signal?.forEach((fact) => (unavailableFacts += Number(fact === 'unavailable')));
@@ -73,14 +73,16 @@ function embeddedMetrics({ situation, decision, errors }: Findings, counts: Coun
     timeUsed: Math.round(elapsedMs()),
   };
 
-  const metrics = new Metrics({ namespace: METRIC_NAMESPACE });
-  metrics.clearDefaultDimensions();
-  metrics.addDimension(GROUP_DIMENSION, clip(request.groupName).trim() || 'unknown');
-  for (const key of Object.keys(values) as Array<keyof typeof values>) {
-    const unit = key === 'timeUsed' ? MetricUnit.Milliseconds : MetricUnit.Count;
-    if (values[key] !== undefined) metrics.addMetric(POLICY_METRICS[key], unit, values[key]);
-  }
-  return metrics.serializeMetrics();
+  const keys = (Object.keys(values) as Array<keyof typeof values>).filter((key) => values[key] !== undefined);
+  const Metrics = keys.map((key) => ({ Name: POLICY_METRICS[key], Unit: key === 'timeUsed' ? 'Milliseconds' : 'Count' }));
+  return {
+    [GROUP_DIMENSION]: clip(request.groupName).trim() || 'unknown',
+    ...Object.fromEntries(keys.map((key) => [POLICY_METRICS[key], values[key]])),
+    _aws: {
+      Timestamp: now,
+      CloudWatchMetrics: [{ Namespace: METRIC_NAMESPACE, Dimensions: [[GROUP_DIMENSION]], Metrics }],
+    },
+  };
 }
 
 /** Many rules with long names make each entry large. */
