@@ -6,15 +6,35 @@ import { medians, type Row } from './measure';
 const CANDIDATES_PER_SAMPLE = 90_000;
 
 function timer(size: number): () => number {
-  const candidates = Array.from({ length: size }, (_, n) => ({ id: `i-${(n * 2654435761).toString(16)}`, zone: 'abc'[n % 3], market: 'spot', type: '' }));
+  const candidates = Array.from({ length: size }, (_, n) => ({
+    id: `i-${(n * 2654435761).toString(16)}`,
+    zone: 'abc'[n % 3],
+    market: 'spot',
+    type: '',
+  }));
   const situation: Situation = {
-    settings: { signals: [{ kind: 'hold', key: 'keep' }, { kind: 'age' }], protect: [{ test: 'above', signal: 0, limit: 0 }], prefer: [{ order: 'lowest', signal: 1 }] },
-    request: { groupName: '', cause: 'SCALE_IN', asked: [{ zone: 'a', market: 'spot', capacity: size / 2 }], candidates, hasMore: false, ignored: 0 },
-    facts: [new Map(candidates.map(({ id }, n) => [id, Number(n % 10 === 0)])), new Map(candidates.map(({ id }, n) => [id, (n * 7919) % size]))],
+    settings: {
+      signals: [{ kind: 'hold', key: 'keep' }, { kind: 'age' }],
+      protect: [{ test: 'above', signal: 0, limit: 0 }],
+      prefer: [{ order: 'lowest', signal: 1 }],
+    },
+    request: {
+      groupName: '',
+      cause: 'SCALE_IN',
+      asked: [{ zone: 'a', market: 'spot', capacity: size / 2 }],
+      candidates,
+      hasMore: false,
+      ignored: 0,
+    },
+    facts: [
+      new Map(candidates.map(({ id }, n) => [id, Number(n % 10 === 0)])),
+      new Map(candidates.map(({ id }, n) => [id, (n * 7919) % size])),
+    ],
     now: 0,
   };
   return () => {
-    // Every sample covers as many candidates, or the small size's median would be one that no garbage collection fell into.
+    // Every sample covers as many candidates, or the small size's median would be one that no garbage collection fell
+    // into.
     const calls = CANDIDATES_PER_SAMPLE / size;
     const start = performance.now();
     for (let call = 0; call < calls; call++) decide(situation).verdicts();

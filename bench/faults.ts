@@ -9,7 +9,11 @@ import type { Row } from './measure';
 
 async function storms(): Promise<Row> {
   const policy = stormPolicy();
-  const results = await pMap(Array.from({ length: 32 }, (_, n) => 100 + n), (seed) => storm(policy, seed, 24), { concurrency: 8 });
+  const results = await pMap(
+    Array.from({ length: 32 }, (_, n) => 100 + n),
+    (seed) => storm(policy, seed, 24),
+    { concurrency: 8 },
+  );
   const sum = (field: 'faultedCalls' | 'answered') => results.reduce((total, result) => total + result[field], 0);
   const violations = results.flatMap((result) => result.violations);
   violations.forEach((violation) => console.error(violation));
@@ -23,7 +27,10 @@ async function storms(): Promise<Row> {
 
 async function soak(): Promise<Row> {
   const aws = await StandIn.start(...POLICY_APIS);
-  const fn = deployPolicy({ protect: [Protection.tagged('keep')], prefer: [Preference.lowest(Signal.cpuUtilization())] }).start(aws);
+  const fn = deployPolicy({
+    protect: [Protection.tagged('keep')],
+    prefer: [Preference.lowest(Signal.cpuUtilization())],
+  }).start(aws);
   const heaps: number[] = [];
   let launched = 0;
   let wrong = 0;
@@ -32,7 +39,11 @@ async function soak(): Promise<Row> {
     Object.assign(aws, { calls: [], now: () => Date.now() + clockOffset });
     aws.account.members().slice(0, 10).forEach(({ id }) => aws.account.instances.delete(id));
     while (aws.account.instances.size < 40) {
-      aws.account.launch({ id: `i-${++launched}`, tags: launched % 2 ? { keep: 'yes' } : {}, metrics: { CPUUtilization: launched / 2000 } });
+      aws.account.launch({
+        id: `i-${++launched}`,
+        tags: launched % 2 ? { keep: 'yes' } : {},
+        metrics: { CPUUtilization: launched / 2000 },
+      });
     }
     const fleet = aws.account.members();
     const collect = call % 2000 === 0;

@@ -8,12 +8,20 @@ import { cloudWatchState } from '../test/stand-in/cloudwatch';
 import { policyRequest } from '../test/stand-in/request';
 import { StandIn } from '../test/stand-in/server';
 import { invokeCold } from '../test/support/function-process';
-import { medians, untilIdle, type Row } from './measure';
+import { cpuLimiter } from './cpu-limiter';
+import { median, medians, untilIdle, type Row } from './measure';
 
 const PLAIN = { directory: path.join(__dirname, 'plain'), environment: {} };
 const ZONES = ['us-east-1a', 'us-east-1b', 'us-east-1c'];
-const OWN_TAGS = Object.fromEntries(['Name', 'team', 'service', 'stage', 'owner', 'cost-center', 'version', 'commit', 'pipeline'].map((key) => [key, `${key}-of-workers`]));
+const OWN_TAGS = Object.fromEntries(
+  ['Name', 'team', 'service', 'stage', 'owner', 'cost-center', 'version', 'commit', 'pipeline'].map((key) => [
+    key,
+    `${key}-of-workers`,
+  ]),
+);
 const LARGEST = 30_000;
+/** What Lambda gives a function of 512 MB. */
+const SMALL_SHARE = 0.29;
 
 const guarded = () => deployPolicy({
   protect: [Protection.tagged('keep'), Protection.youngerThan(Duration.minutes(10))],
@@ -43,7 +51,7 @@ function expectExact(ids: string[], expected: string[]): void {
 
 const versus = (ours: number, plain: number) => `${ours.toFixed(0)} ms against ${plain.toFixed(0)} ms, ${(plain / ours).toFixed(1)}x`;
 
-async function leastCpu(aws: StandIn, size: number, goal: number): Promise<Row> {
+async function leastCpu(aws: StandIn, size: number): Promise<Row> {
   const policy = deployPolicy();
   const { fleet, best } = launchFleet(aws, size, undefined, ZONES.slice(0, 1));
   const request = policyRequest(fleet, 2);
@@ -53,7 +61,36 @@ async function leastCpu(aws: StandIn, size: number, goal: number): Promise<Row> 
     expectExact(ids, best(2));
     return ms;
   }, async () => (await invokeCold(PLAIN, aws.env, request)).ms);
-  return { work: `Cold, least CPU, ${size} candidates`, result: versus(ours, plain), goal: `${goal}x`, met: plain / ours >= goal };
+  return {
+    work: `Cold, least CPU, ${size} candidates`,
+    result: versus(ours, plain),
+    goal: '3x',
+    met: plain / ours >= 3,
+  };
+}
+
+/** The process is held to that share from its start, and `TimeUsed` counts from then. */
+async function smallShare(aws: StandIn): Promise<Row> {
+  const policy = guarded();
+  const { fleet, best } = launchFleet(aws, 200, (n) => n % 10 === 0);
+  aws.latency = 100;
+  await untilIdle();
+  const times: number[] = [];
+  for (let round = 0; round < 7; round++) {
+    const limiter = await cpuLimiter(SMALL_SHARE);
+    const fn = policy.start(aws);
+    limiter.limit(fn.pid);
+    const { ids, record } = outcomeOf(await fn.invoke(policyRequest(fleet, 10)).finally(limiter.release));
+    await fn.stop();
+    times.push(String(ids) === String(best(10)) ? record.TimeUsed : Infinity);
+  }
+  const exact = times.filter(Number.isFinite);
+  return {
+    work: `Cold, 200 candidates on ${SMALL_SHARE} of a core, a tenth held, 100 ms a call`,
+    result: `${exact.length} of ${times.length} exact, ${median(exact)} ms, slowest ${Math.max(...exact)} ms`,
+    goal: 'exact, 1,500 ms',
+    met: Math.max(...times) <= 1500,
+  };
 }
 
 async function largest(aws: StandIn): Promise<Row[]> {
@@ -83,8 +120,8 @@ async function largest(aws: StandIn): Promise<Row[]> {
   return [{
     work: 'Cold, 30,000 candidates, a tenth held, 100 ms a call',
     result: `${inexact ? `${inexact} NOT exact` : 'exact'}, ${versus(ours, plain)}, ${memory.toFixed(0)} MB`,
-    goal: '8x, 400 MB',
-    met: inexact === 0 && plain / ours >= 8 && memory < 400,
+    goal: 'under 1 s, 400 MB',
+    met: inexact === 0 && ours < 1000 && memory < 400,
   }, {
     work: 'Three such calls in a row',
     result: `${exactCalls} exact, ${calls.map(({ ms }) => ms.toFixed(0)).join(', ')} ms, ${metrics.bought} metrics bought, ${logKb.toFixed(0)} KB of log`,
@@ -123,7 +160,13 @@ async function needle(aws: StandIn): Promise<Row> {
 export async function run(): Promise<Row[]> {
   const aws = await StandIn.start(...POLICY_APIS);
   try {
-    return [await leastCpu(aws, 10, 2), await leastCpu(aws, 500, 1.5), ...await largest(aws), await needle(aws)];
+    return [
+      await leastCpu(aws, 10),
+      await leastCpu(aws, 500),
+      await smallShare(aws),
+      ...await largest(aws),
+      await needle(aws),
+    ];
   } finally {
     await aws.stop();
   }

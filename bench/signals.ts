@@ -3,6 +3,7 @@ import * as ecsConstructs from 'aws-cdk-lib/aws-ecs';
 import * as lambda from 'aws-cdk-lib/aws-lambda';
 import { Preference, Protection, Signal } from 'cdk-scale-in';
 import { deployPolicy, outcomeOf, POLICY_APIS } from '../test/policy/harness';
+import pem from '../test/signals/certificates.json';
 import { Servers } from '../test/signals/servers';
 import type { Instance } from '../test/stand-in/account';
 import { ecs, ecsState } from '../test/stand-in/ecs';
@@ -19,7 +20,14 @@ type Policy = ReturnType<typeof deployPolicy>;
 type Populate = (fleet: Instance[], idle: Instance) => void;
 
 /** Calls as Auto Scaling does, from a cold start, until the one idle instance is named; then once more. */
-async function findIdle(aws: StandIn, work: string, policy: Policy, size: number, latency: number, populate: Populate): Promise<Row> {
+async function findIdle(
+  aws: StandIn,
+  work: string,
+  policy: Policy,
+  size: number,
+  latency: number,
+  populate: Populate,
+): Promise<Row> {
   aws.reset();
   aws.latency = latency;
   let clockOffset = 0;
@@ -41,7 +49,7 @@ async function findIdle(aws: StandIn, work: string, policy: Policy, size: number
   };
   try {
     let calls = 1;
-    while (!await call() && calls <= MOST_CALLS) calls++;
+    while (!(await call()) && calls <= MOST_CALLS) calls++;
     await call();
     const throttled = aws.calls.filter(({ error }) => error).length;
     return {
@@ -55,32 +63,61 @@ async function findIdle(aws: StandIn, work: string, policy: Policy, size: number
   }
 }
 
-const rulesFor = (signal: Signal, ranked = false) => ({ protect: [Protection.above(signal, 0)], prefer: ranked ? [Preference.lowest(signal)] : [] });
+const rulesFor = (signal: Signal, ranked = false) => ({
+  protect: [Protection.above(signal, 0)],
+  prefer: ranked ? [Preference.lowest(signal)] : [],
+});
 
-async function ecsRows(aws: StandIn): Promise<Row[]> {
-  const policy = (ranked: boolean) => deployPolicy(({ stack }) => rulesFor(Signal.ecsTasks(new ecsConstructs.Cluster(stack, 'Cluster')), ranked));
-  const [plain, ranked] = [policy(false), policy(true)];
-  const rows: Row[] = [];
-  const cases = [[10, 1, 0, plain], [2000, 1, 0, plain], [2000, 1, 100, plain], [2000, 3, 30, plain], [5000, 1, 30, ranked]] as const;
-  for (const [size, daemons, latency, used] of cases) {
-    rows.push(await findIdle(aws, `ecsTasks, daemons: ${daemons}${used === ranked ? ', also ranked' : ''}`, used, size, latency, (fleet, idle) => {
-      const cluster = aws.account.state(ecsState);
-      const names = Array.from({ length: daemons }, (_, n) => `daemon-${n}`);
-      for (const name of names) cluster.services.set(name, 'DAEMON');
-      for (const instance of fleet) cluster.register(instance.id, ...names, ...Array(instance === idle ? 0 : 10 - daemons).fill('web'));
-    }));
-  }
-  return rows;
+interface EcsCase {
+  size: number;
+  daemons: number;
+  latency: number;
+  ranked?: boolean;
+  /** Each host also runs a standalone task of a family that the signal ignores. */
+  sidecar?: boolean;
 }
 
-async function httpRows(aws: StandIn): Promise<Row[]> {
+const ECS_CASES: EcsCase[] = [
+  { size: 10, daemons: 1, latency: 0 },
+  { size: 2000, daemons: 1, latency: 0 },
+  { size: 2000, daemons: 1, latency: 100 },
+  { size: 2000, daemons: 3, latency: 30 },
+  { size: 5000, daemons: 1, latency: 30, ranked: true },
+  { size: 10, daemons: 1, latency: 0, sidecar: true },
+  { size: 2000, daemons: 1, latency: 30, sidecar: true },
+];
+
+function ecsRow(aws: StandIn, { size, daemons, latency, ranked, sidecar }: EcsCase): Promise<Row> {
+  const options = { ignoreTaskFamilies: sidecar ? ['sidecar'] : [] };
+  const policy = deployPolicy(({ stack }) =>
+    rulesFor(Signal.ecsTasks(new ecsConstructs.Cluster(stack, 'Cluster'), options), ranked));
+  const work = `ecsTasks, daemons: ${daemons}${ranked ? ', also ranked' : ''}${sidecar ? ', an ignored family' : ''}`;
+  return findIdle(aws, work, policy, size, latency, (fleet, idle) => {
+    const cluster = aws.account.state(ecsState);
+    const names = Array.from({ length: daemons }, (_, n) => `daemon-${n}`);
+    for (const name of names) cluster.services.set(name, 'DAEMON');
+    for (const instance of fleet) {
+      const host = cluster.register(instance.id, ...names, ...Array(instance === idle ? 0 : 10 - daemons).fill('web'));
+      if (sidecar) cluster.run(host, { family: 'sidecar' });
+    }
+  });
+}
+
+/** Each case is a size, a latency, and whether a tenth of the instances are silent. */
+async function httpRows(aws: StandIn, usesTls: boolean, cases: Array<[number, number, boolean]>): Promise<Row[]> {
   const servers = new Servers();
-  const [idleAt, busyAt, silentAt] = [await servers.add('0'), await servers.add('2'), await servers.add(() => {})];
-  const policy = deployPolicy(({ vpc }) => ({ vpc, ...rulesFor(Signal.http({ port: servers.port, path: '/jobs' })) }));
+  const certificate = usesTls ? { cert: pem.byName, key: pem.key } : undefined;
+  const idleAt = await servers.add('0', certificate);
+  const busyAt = await servers.add('2', certificate);
+  const silentAt = await servers.add(() => {}, certificate);
+  const tls = usesTls ? { caCertificate: pem.authority, serverName: 'node.internal' } : undefined;
+  const policy = deployPolicy(({ vpc }) => ({ vpc, ...rulesFor(Signal.http({ port: servers.port, path: '/', tls })) }));
   const rows: Row[] = [];
-  for (const [size, latency, silent] of [[10, 0, false], [1000, 0, false], [1000, 100, true], [10_000, 100, true]] as const) {
-    rows.push(await findIdle(aws, `http${silent ? ', a tenth silent' : ''}`, policy, size, latency, (fleet, idle) => {
-      fleet.forEach((instance, n) => (instance.privateAddress = instance === idle ? idleAt : silent && n % 10 === 1 ? silentAt : busyAt));
+  for (const [size, latency, silent] of cases) {
+    const work = `http${usesTls ? ' with tls' : ''}${silent ? ', a tenth silent' : ''}`;
+    rows.push(await findIdle(aws, work, policy, size, latency, (fleet, idle) => {
+      fleet.forEach((instance, n) => (instance.privateAddress = silent && n % 10 === 1 ? silentAt : busyAt));
+      idle.privateAddress = idleAt;
     }));
   }
   await servers.stop();
@@ -88,7 +125,8 @@ async function httpRows(aws: StandIn): Promise<Row[]> {
 }
 
 async function functionRows(aws: StandIn): Promise<Row[]> {
-  const policy = deployPolicy(({ stack }) => rulesFor(Signal.fromFunction(lambda.Function.fromFunctionName(stack, 'Busy', 'busy'))));
+  const policy = deployPolicy(({ stack }) =>
+    rulesFor(Signal.fromFunction(lambda.Function.fromFunctionName(stack, 'Busy', 'busy'))));
   const rows: Row[] = [];
   for (const [size, latency] of [[10, 0], [30_000, 100]]) {
     rows.push(await findIdle(aws, 'fromFunction', policy, size, latency, (_fleet, idle) => {
@@ -102,7 +140,13 @@ async function functionRows(aws: StandIn): Promise<Row[]> {
 export async function run(): Promise<Row[]> {
   const aws = await StandIn.start(...POLICY_APIS, ecs, lambdaInvoke);
   try {
-    return [...await ecsRows(aws), ...await httpRows(aws), ...await functionRows(aws)];
+    const rows: Row[] = [];
+    for (const ecsCase of ECS_CASES) rows.push(await ecsRow(aws, ecsCase));
+    return rows.concat(
+      await httpRows(aws, false, [[10, 0, false], [1000, 0, false], [1000, 100, true], [10_000, 100, true]]),
+      await httpRows(aws, true, [[10, 0, false], [200, 0, false], [1000, 0, false], [3000, 100, true]]),
+      await functionRows(aws),
+    );
   } finally {
     await aws.stop();
   }

@@ -20,7 +20,11 @@ export function jsonProtocol({ target, version, headers, ...rest }: JsonService)
   const service = { ...rest, readError: readJsonError };
   return <Output>(operation: string, input: object): Call<Output> => ({
     service,
-    headers: { 'content-type': `application/x-amz-json-${version}`, 'x-amz-target': `${target}.${operation}`, ...headers },
+    headers: {
+      'content-type': `application/x-amz-json-${version}`,
+      'x-amz-target': `${target}.${operation}`,
+      ...headers,
+    },
     body: JSON.stringify(input),
     read: JSON.parse as (body: string) => Output,
   });

@@ -28,8 +28,6 @@ export interface InvestigateOptions {
   readonly everyone?: boolean;
   /** Reads every signal, in place of its own reader. */
   readonly read?: SignalReader<SignalSettings>;
-  /** The former name of `read`. */
-  readonly source?: SignalReader<SignalSettings>;
 }
 
 export interface Findings {
@@ -53,7 +51,7 @@ export async function investigate(
   request: Request,
   options: InvestigateOptions,
 ): Promise<Findings> {
-  const { aws, now = Date.now(), warm = new Store(), read = options.source ?? readSignal, everyone = false } = options;
+  const { aws, now = Date.now(), warm = new Store(), read = readSignal, everyone = false } = options;
   const { groupName, cause } = request;
   const time = new TimeBox(options.budgetMs, options.clock);
   const errors = new Set<string>();

@@ -74,7 +74,10 @@ function embeddedMetrics({ situation, decision, errors }: Findings, counts: Coun
   };
 
   const keys = (Object.keys(values) as Array<keyof typeof values>).filter((key) => values[key] !== undefined);
-  const Metrics = keys.map((key) => ({ Name: POLICY_METRICS[key], Unit: key === 'timeUsed' ? 'Milliseconds' : 'Count' }));
+  const Metrics = keys.map((key) => ({
+    Name: POLICY_METRICS[key],
+    Unit: key === 'timeUsed' ? 'Milliseconds' : 'Count',
+  }));
   return {
     [GROUP_DIMENSION]: clip(request.groupName).trim() || 'unknown',
     ...Object.fromEntries(keys.map((key) => [POLICY_METRICS[key], values[key]])),

@@ -37,6 +37,7 @@ const fields = (value: unknown) => (typeof value === 'object' && value !== null 
 const rows = (value: unknown) => (Array.isArray(value) ? value.map(fields) : []);
 const text = (value: unknown) => (typeof value === 'string' ? value : '');
 const marketOf = (value: unknown) => text(value).toLowerCase().replace(/[^a-z0-9]/g, '');
+const placeOf = (row: Fields) => ({ zone: text(row.AvailabilityZone), market: marketOf(row.InstanceMarketOption) });
 
 export function parseRequest(event: unknown): Request {
   const request = fields(event);
@@ -44,9 +45,7 @@ export function parseRequest(event: unknown): Request {
   const asked = askRows.flatMap((row) => {
     const capacity = typeof row.Capacity === 'number' ? row.Capacity : Number(text(row.Capacity) || NaN);
     if (!(capacity >= 0 && capacity < Infinity)) return [];
-    return [
-      { zone: text(row.AvailabilityZone), market: marketOf(row.InstanceMarketOption), capacity: Math.floor(capacity) },
-    ];
+    return [{ ...placeOf(row), capacity: Math.floor(capacity) }];
   });
 
   const instanceRows = rows(request.Instances);
@@ -55,12 +54,8 @@ export function parseRequest(event: unknown): Request {
   for (const row of instanceRows) {
     const id = text(row.InstanceId);
     if (!INSTANCE_ID.test(id)) continue;
-    const candidate = {
-      id,
-      zone: text(row.AvailabilityZone),
-      market: marketOf(row.InstanceMarketOption),
-      type: text(row.InstanceType),
-    };
+    const { zone, market } = placeOf(row);
+    const candidate = { id, zone, market, type: text(row.InstanceType) };
     if (byId.has(id) && JSON.stringify(byId.get(id)) !== JSON.stringify(candidate)) contradicted.add(id);
     byId.set(id, candidate);
   }
@@ -80,11 +75,12 @@ export function totalAsked(request: Request): number {
   return request.asked.reduce((sum, ask) => sum + ask.capacity, 0);
 }
 
-/** Those of the pools that were asked first, then those that could stand in for them, then the rest. */
+/** First the candidates of the pools that were asked, then those that could go in their place, then the rest. */
 export function idsByRelevance({ asked, candidates }: Request): string[] {
   const zonesByMarket = new Map<string, Set<string>>();
-  for (const { market, zone, capacity } of asked)
+  for (const { market, zone, capacity } of asked) {
     if (capacity > 0) zonesByMarket.set(market, (zonesByMarket.get(market) ?? new Set<string>()).add(zone));
+  }
   const [home, standIns, rest]: string[][] = [[], [], []];
   for (const { id, market, zone } of candidates) {
     const zones = zonesByMarket.get(market);

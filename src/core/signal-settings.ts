@@ -87,25 +87,18 @@ export interface SignalTraits<Settings> {
   readonly least: number;
   /** The fact of an instance that has no data for this signal, unless the settings have `ifMissing`. */
   readonly withoutData: 0 | 'missing';
-  /**
-   * The most seconds between two reads by a hook that has waited for hours, if that is more than 60.
-   * A thousand such waits share the service's rate limit.
-   */
-  readonly slowestPoll?: number;
   /** A short name for logs and reports. */
   describe(settings: Settings): string;
 }
 
-const FROM_EC2 = { reader: 'ec2', slowestPoll: 900 };
-
 /** All that the rest of the code knows about each kind of signal. */
 export const SIGNAL_TRAITS: { readonly [Kind in SignalKind]: SignalTraits<Extract<SignalSettings, { kind: Kind }>> } = {
-  metric: { reader: 'cloudwatch', least: -Infinity, withoutData: 'missing', slowestPoll: 120, describe: (m) => m.name },
-  age: { ...FROM_EC2, least: 0, withoutData: 'missing', describe: () => 'age' },
-  tag: { ...FROM_EC2, least: -Infinity, withoutData: 'missing', describe: ({ key }) => `tag ${key}` },
-  hold: { ...FROM_EC2, least: 0, withoutData: 0, describe: ({ key }) => `tagged ${key}` },
-  spot: { ...FROM_EC2, least: 0, withoutData: 'missing', describe: () => 'spot' },
-  ecsTasks: { reader: 'ecs-tasks', least: 0, withoutData: 0, slowestPoll: 1200, describe: () => 'ECS tasks' },
+  metric: { reader: 'cloudwatch', least: -Infinity, withoutData: 'missing', describe: ({ name }) => name },
+  age: { reader: 'ec2', least: 0, withoutData: 'missing', describe: () => 'age' },
+  tag: { reader: 'ec2', least: -Infinity, withoutData: 'missing', describe: ({ key }) => `tag ${key}` },
+  hold: { reader: 'ec2', least: 0, withoutData: 0, describe: ({ key }) => `tagged ${key}` },
+  spot: { reader: 'ec2', least: 0, withoutData: 'missing', describe: () => 'spot' },
+  ecsTasks: { reader: 'ecs-tasks', least: 0, withoutData: 0, describe: () => 'ECS tasks' },
   leases: { reader: 'leases', least: 0, withoutData: 0, describe: () => 'leases' },
   idleTime: { reader: 'leases', least: 0, withoutData: 'missing', describe: () => 'idle time' },
   http: {

@@ -35,17 +35,10 @@ export function holdFact({ key, values }: HoldSettings, tags: Tags, now: number)
   return Number(valuesOf(tags, key).some(holds));
 }
 
-/**
- * Keys that differ only in case and disagree give no value, not even `ifMissing`: either could be the one that was
- * meant.
- */
+/** Keys that differ only in case and disagree give no value, not even `ifMissing`: either could be meant. */
 export function tagFact({ key, ifMissing }: TagSettings, tags: Tags): Fact {
-  const numbers = new Set(
-    valuesOf(tags, key)
-      .filter((value) => DECIMAL.test(value))
-      .map(Number)
-      .filter(Number.isFinite),
-  );
+  const decimals = valuesOf(tags, key).filter((value) => DECIMAL.test(value));
+  const numbers = new Set(decimals.map(Number).filter(Number.isFinite));
   if (numbers.size > 1) return 'missing';
   return [...numbers][0] ?? ifMissing ?? 'missing';
 }

@@ -15,26 +15,15 @@ const clocks = new Map<string, Intl.DateTimeFormat>();
 /** Throws a RangeError for an unknown zone. */
 export function wallClock(timeZone: string): Intl.DateTimeFormat {
   if (!clocks.has(timeZone)) {
-    clocks.set(
-      timeZone,
-      new Intl.DateTimeFormat('en-US', {
-        timeZone,
-        weekday: 'short',
-        hour: 'numeric',
-        minute: 'numeric',
-        hourCycle: 'h23',
-      }),
-    );
+    const fields = { weekday: 'short', hour: 'numeric', minute: 'numeric', hourCycle: 'h23' } as const;
+    clocks.set(timeZone, new Intl.DateTimeFormat('en-US', { timeZone, ...fields }));
   }
   return clocks.get(timeZone)!;
 }
 
 export function isOpen({ days, start, end, timeZone }: WindowSettings, now: number): boolean {
-  const { weekday, hour, minute } = Object.fromEntries(
-    wallClock(timeZone)
-      .formatToParts(now)
-      .map(({ type, value }) => [type, value]),
-  );
+  const parts = wallClock(timeZone).formatToParts(now);
+  const { weekday, hour, minute } = Object.fromEntries(parts.map(({ type, value }) => [type, value]));
   const time = Number(hour) * 60 + Number(minute);
   if (start < end) return days.includes(weekday) && time >= start && time < end;
   const yesterday = WEEKDAYS[(WEEKDAYS.indexOf(weekday) + 6) % 7];

@@ -1,9 +1,10 @@
 import { X509Certificate } from 'node:crypto';
-import { Stack, Token } from 'aws-cdk-lib';
-import * as ec2 from 'aws-cdk-lib/aws-ec2';
-import type { Construct, IConstruct } from 'constructs';
+import { Token } from 'aws-cdk-lib';
+import type * as ec2 from 'aws-cdk-lib/aws-ec2';
+import type { Construct } from 'constructs';
 import type { HttpSettings } from '../core/signal-settings';
 import { checkInteger, checkNumber, checkText, fail, warn } from '../private/errors';
+import { openPort } from '../private/open-port';
 import type { SignalHost } from '../private/signal-host';
 import type { SignalDefinition } from './definition';
 import { allowDescribeInstances } from './instance';
@@ -75,28 +76,15 @@ export function checkPortAndPath(scope: Construct, usedBy: string, port: number,
   }
 }
 
-const RULE_DESCRIPTION = 'Signal.http of cdk-scale-in';
-
-function letFunctionIn({ scope, group, handler }: SignalHost, { port, instanceSecurityGroup }: HttpSignalProps) {
+function letFunctionIn(host: SignalHost, { port, instanceSecurityGroup }: HttpSignalProps): void {
+  const { scope, group } = host;
   const instances = instanceSecurityGroup?.connections ?? group.connections;
   if (!instances?.securityGroups.length) {
     warn(scope, 'httpSecurityGroupUnknown', `The security groups of ${group.path} are not known here, so nothing lets the function reach port ${port} for Signal.http. `
     + 'Give the signal instanceSecurityGroup, or add that rule yourself.');
     return;
   }
-  const securityGroups = [...instances.securityGroups, ...handler.fn.connections.securityGroups];
-  const rules = () => securityGroups.flatMap(({ node }) => node.children);
-  const before = new Set(rules());
-  // A rule for a security group of another stack has to land in this one, or the stacks would refer to each other.
-  const isRemote = (construct: IConstruct) => Stack.of(construct) !== Stack.of(scope);
-  for (const from of handler.fn.connections.securityGroups) {
-    for (const to of instances.securityGroups) {
-      to.addIngressRule(from, ec2.Port.tcp(port), RULE_DESCRIPTION, isRemote(to));
-      if (!from.allowAllOutbound) from.addEgressRule(to, ec2.Port.tcp(port), RULE_DESCRIPTION, isRemote(from));
-    }
-  }
-  // Otherwise a stack's deletion could close the port while the last instances drain.
-  group.dependOn(...rules().filter((rule) => !before.has(rule) && !isRemote(rule)));
+  openPort(host, instances.securityGroups, port, 'Signal.http of cdk-scale-in');
 }
 
 /** PEM as TLS reads it. Text that was indented in a source file, or saved on Windows, gives the same result. */

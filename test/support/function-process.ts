@@ -62,6 +62,10 @@ export class FunctionProcess {
       this.waiting.forEach(({ reject }) => reject(new Error(`The function exited with status ${status}`))));
   }
 
+  public get pid(): number {
+    return this.child.pid!;
+  }
+
   public invoke(event: unknown, options: InvokeOptions = {}): Promise<Invocation> {
     const call = this.calls++;
     this.child.stdin!.write(`${JSON.stringify({ call, ...this.defaults, ...options })}\t${JSON.stringify(event)}\n`);
