@@ -72,7 +72,6 @@ const project = new awscdk.AwsCdkConstructLibrary({
     'aws-cdk',
     'cdk-nag',
     'commander@^14',
-    'csv-parse',
     'dynalite',
     'esbuild@^0.28',
     'eslint@^9',
