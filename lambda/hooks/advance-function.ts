@@ -11,9 +11,7 @@ import { logNote, logRecord, logStall } from './log';
 import { sharedOpenRuns } from './open-runs';
 import type { Ports } from './ports';
 import type { Run } from './run';
-import type { Runtime } from './runtime';
-
-const CALL_TIMEOUT_MS = 10_000;
+import { sendOnce, type Runtime } from './runtime';
 
 async function lifecycleState(send: Send, { groupName, instanceId, origin, destination }: StepAction) {
   const [member] = await describeMembers(send, [instanceId]);
@@ -23,8 +21,9 @@ async function lifecycleState(send: Send, { groupName, instanceId, origin, desti
   return warmPool ? warmPool.find(({ id }) => id === instanceId)?.state : undefined;
 }
 
-function portsOf({ now, connect, write }: Runtime, stateMachineArn: string): Ports {
-  const send: Send = (call) => connect((sendNow) => sendNow(call), CALL_TIMEOUT_MS);
+function portsOf(runtime: Runtime, stateMachineArn: string): Ports {
+  const { now, connect, write } = runtime;
+  const send = sendOnce(runtime);
   return {
     now,
     heartbeat: (action, token) => recordHeartbeat(send, { ...action, token }),

@@ -69,7 +69,7 @@ async function keepWaiting(turn: Turn, progress: StepProgress, outcome: Waiting<
     detail: detail?.slice(0, MAX_DETAIL),
     stalled,
     callBy: callBy > now ? callBy : undefined,
-    dueAt: now + stepPace(run, now, retryAfter, callsPerSecond) * 1000,
+    dueAt: now + stepPace(run, plan, now, retryAfter, callsPerSecond) * 1000,
     errorsInARow: 0,
     failingSince: undefined,
   });
@@ -81,7 +81,7 @@ async function retryLater(turn: Turn, progress: StepProgress, error: unknown): P
   const now = ports.now();
   const { callsPerSecond } = STEP_TRAITS[plan.steps[progress.index].kind];
   const backOff = retryPace(run, progress, error, callsPerSecond);
-  const delayMs = Math.ceil(isThrottle(error) ? backOff : Math.min(stepPace(run, now, backOff), 60)) * 1000;
+  const delayMs = Math.ceil(isThrottle(error) ? backOff : Math.min(stepPace(run, plan, now, backOff), 60)) * 1000;
   if (isThrottle(error)) run.throttledMs = (run.throttledMs ?? 0) + delayMs;
   progress.dueAt = now + delayMs;
 }

@@ -7,49 +7,50 @@
 import { executionName, type Executions } from './executions';
 import { newRun, type Claim, type Run } from './run';
 
-/** An instance's newest execution. */
-export interface LastClaim {
-  readonly pass: number;
+/** One of an instance's executions. */
+export interface Pass {
+  readonly number: number;
   readonly running: boolean;
   readonly claim: Claim;
 }
 
-/** Doubling and then halving finds it in few calls, however often a warm instance has been reused. */
-export async function lastClaim(executions: Executions, instanceId: string): Promise<LastClaim | undefined> {
-  let last: LastClaim | undefined;
+/** Ever later passes, up to the last. Doubling and then halving takes few calls, however many there are. */
+async function* searchPasses(executions: Executions, instanceId: string): AsyncIterable<Pass> {
   for (let used = 0, free = Infinity; free - used > 1;) {
-    const pass = free === Infinity ? Math.max(1, used * 2) : Math.floor((used + free) / 2);
-    const found = await executions.find(executionName(instanceId, pass));
-    if (found) [used, last] = [pass, { ...found, pass }];
-    else free = pass;
+    const number = free === Infinity ? Math.max(1, used * 2) : Math.floor((used + free) / 2);
+    const found = await executions.find(executionName(instanceId, number));
+    if (found) yield { ...found, number: used = number };
+    else free = number;
   }
+}
+
+export async function lastPass(executions: Executions, instanceId: string): Promise<Pass | undefined> {
+  let last;
+  for await (const pass of searchPasses(executions, instanceId)) last = pass;
   return last;
 }
 
-/** False if someone else has started that execution since `last` was read. */
-export function startAfter(executions: Executions, last: LastClaim | undefined, run: Run): Promise<boolean> {
-  return executions.start(executionName(run.action.instanceId, (last?.pass ?? 0) + 1), run);
+/** False if the pass that follows this one exists. */
+export function startAfter(executions: Executions, pass: Pass | undefined, run: Run): Promise<boolean> {
+  return executions.start(executionName(run.action.instanceId, (pass?.number ?? 0) + 1), run);
 }
 
 /**
- * Starts a run, unless the action has one. For an instance's first action that takes one call.
+ * Starts a run, unless the action has one. Step Functions allows ten times as many starts as reads, so this tries to
+ * start whenever that is safe. For an instance's first action it reads nothing.
  *
- * @param isForOtherAction whether the instance's newest execution has nothing to do with this action
+ * @param isForOtherAction whether an execution of the instance has nothing to do with this action
  */
 export async function claim(
   executions: Executions,
   wanted: Claim,
-  isForOtherAction: (last: LastClaim) => boolean | Promise<boolean>,
+  isForOtherAction: (pass: Pass) => boolean | Promise<boolean>,
 ): Promise<'started' | 'taken'> {
   const run = newRun(wanted);
   if (await startAfter(executions, undefined, run)) return 'started';
-  const last = await lastClaim(executions, wanted.action.instanceId);
-  return last && await isForOtherAction(last) && await startAfter(executions, last, run) ? 'started' : 'taken';
-}
-
-type RunningNames = { running(): Promise<string[]> };
-export type { RunningNames as Executions };
-
-export async function claimedInstances({ running }: RunningNames): Promise<Set<string>> {
-  return new Set((await running()).map((name) => name.replace(/-\d+$/, '')));
+  for await (const pass of searchPasses(executions, wanted.action.instanceId)) {
+    if (!await isForOtherAction(pass)) break;
+    if (await startAfter(executions, pass, run)) return 'started';
+  }
+  return 'taken';
 }

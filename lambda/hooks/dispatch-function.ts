@@ -6,7 +6,7 @@ import { dispatch, type DispatchPorts } from './dispatch';
 import { executionsOf } from './executions';
 import { logDrop, logNote } from './log';
 import { OwnGroups } from './own-groups';
-import type { Runtime } from './runtime';
+import { sendOnce, type Runtime } from './runtime';
 
 type Event = KeeperEvent & { readonly source?: string; readonly 'detail-type'?: string };
 
@@ -26,12 +26,15 @@ function portsOf(settings: DispatchSettings, { now, send, write }: Runtime): Dis
 }
 
 export function dispatchFunction(settings: DispatchSettings, runtime: Runtime): (event: Event) => Promise<void> {
-  const ports = portsOf(settings, runtime);
+  const patientPorts = portsOf(settings, runtime);
+  // Thousands of actions can begin at once. An event that is throttled is left to Lambda's retries and to the sweep.
+  const actionPorts = portsOf(settings, { ...runtime, send: sendOnce(runtime) });
   const { leases } = settings;
   const { send, now, write } = runtime;
   const log = (instanceId: string, message: string) => write({ record: 'leases', instanceId, message });
 
   return async (event) => {
+    const ports = event?.source === 'aws.autoscaling' ? actionPorts : patientPorts;
     const isReturn = leases && RETURN_EVENTS.includes(event?.['detail-type'] ?? '');
     const isForKeeper = leases && (isReturn || event?.source === 'aws.events');
     // A failure of one half of the sweep must not cut the other short.

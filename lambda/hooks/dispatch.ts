@@ -1,8 +1,8 @@
 /** Turns events, sweeps and Spot warnings into runs. */
 import { SPOT_NOTICE, type DispatchSettings } from '../../src/core/hook-settings';
 import type { StepAction } from '../steps/step';
-import { claim, lastClaim, startAfter, type LastClaim } from './claims';
-import { describeError } from './errors';
+import { claim, lastPass, startAfter, type Pass } from './claims';
+import { describeError, isThrottle } from './errors';
 import { eventSchema, type LifecycleEvent } from './events';
 import { executionName, type Executions } from './executions';
 import type { Ports } from './ports';
@@ -49,15 +49,17 @@ export async function dispatch(input: unknown, settings: DispatchSettings, ports
 /** It seldom calls Auto Scaling, since thousands of events can come at once. The run checks that its action is open. */
 async function onAction(event: LifecycleEvent, settings: DispatchSettings, ports: DispatchPorts): Promise<void> {
   const { AutoScalingGroupName: groupName, EC2InstanceId: instanceId, LifecycleActionToken: token } = event.detail;
-  if (!await ports.isOurs(groupName)) return ports.drop(event, 'It is for another group.');
+  // The hook's name, which holds that of its stack, is nearly proof. So a burst of events need not wait for the rest.
+  const isOurs = await ports.isOurs(groupName).catch((error) => isThrottle(error) || Promise.reject(error));
+  if (!isOurs) return ports.drop(event, 'It is for another group.');
   const { hookName, transition } = settings;
   const { Origin: origin, Destination: destination } = event.detail;
   const action: StepAction = { groupName, hookName, instanceId, transition, origin, destination };
 
-  const isForOtherAction = ({ running, claim: { token: lastToken } }: LastClaim) => {
-    if (lastToken === token) return false;
+  const isForOtherAction = ({ running, claim: { token: otherToken } }: Pass) => {
+    if (otherToken === token) return false;
     // Of two tokens, only one can be that of an open action. A run with no token goes by the instance's state.
-    return !running || (lastToken !== undefined && ports.heartbeat(action, token));
+    return !running || (otherToken !== undefined && ports.heartbeat(action, token));
   };
   const outcome = await claim(ports.executions, { action, token, startedAt: ports.now() }, isForOtherAction);
   ports.note(action, `An event found the action: ${outcome}.`);
@@ -113,9 +115,9 @@ async function onSpotWarning(instanceId: string, sentAt: number, settings: Dispa
 /** Tells what became of the warning, or nothing if someone else started the instance's next execution first. */
 async function deliverWarning(wanted: Claim, ports: DispatchPorts): Promise<string | undefined> {
   const { executions } = ports;
-  const last = await lastClaim(executions, wanted.action.instanceId);
+  const last = await lastPass(executions, wanted.action.instanceId);
   if (last?.running) {
-    const run = await executions.latestState(executionName(wanted.action.instanceId, last.pass));
+    const run = await executions.latestState(executionName(wanted.action.instanceId, last.number));
     if (run.reclaimAt || run.phase === 'completing') return 'its run has nothing to change';
     if (run.phase !== 'cleaningUp' && run.phase !== 'ended') return handOver(last, run, wanted.reclaimAt!, ports);
   }
@@ -125,7 +127,7 @@ async function deliverWarning(wanted: Claim, ports: DispatchPorts): Promise<stri
 }
 
 /** A sleeping execution takes no messages. So a new one goes on from its state, with the warning, and it is stopped. */
-async function handOver(last: LastClaim, run: Run, reclaimAt: number, { executions, now }: DispatchPorts) {
+async function handOver(last: Pass, run: Run, reclaimAt: number, { executions, now }: DispatchPorts) {
   const { instanceId } = run.action;
   const successor: Run = {
     ...run,
@@ -138,7 +140,7 @@ async function handOver(last: LastClaim, run: Run, reclaimAt: number, { executio
     turns: 0,
   };
   if (!await startAfter(executions, last, successor)) return undefined;
-  const successorName = executionName(instanceId, last.pass + 1);
-  await executions.stop(executionName(instanceId, last.pass), `After a Spot warning, ${successorName} goes on.`);
+  const successorName = executionName(instanceId, last.number + 1);
+  await executions.stop(executionName(instanceId, last.number), `After a Spot warning, ${successorName} goes on.`);
   return `handed over to ${successorName}`;
 }

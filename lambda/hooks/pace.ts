@@ -5,8 +5,6 @@ import { deadlineOf, makesWayAt, stepDeadlineOf } from './deadlines';
 import { isThrottle } from './errors';
 import type { Failures, Run } from './run';
 
-export { deadlineOf };
-
 /** A turn adds 9 of an execution's 25,000 events. The rest are for completing the action and for retries. */
 const WORKING_TURNS = 2250;
 /** At this pace 48 hours take 1,440 turns, so a run can always afford it. */
@@ -29,11 +27,12 @@ export function jitter(run: Run, turn = run.turns): number {
 /**
  * The time between calls that keeps all the hook's runs together within a rate limit. Young waits, which are the
  * likeliest to end soon, may use most of the limit. Old ones leave most of it to the account's other callers.
- * However large the crowd, the end of a wait is seen at most half a minute, or a third of its length, late.
  */
-export function crowdPace({ crowd = 1 }: Run, waited: number, perSecond = Infinity): number {
-  const share = waited < 1800 ? 0.8 : 0.15;
-  return Math.min(crowd / (perSecond * share), Math.max(30, waited / 3));
+export function crowdPace(run: Run, waited: number, perSecond = Infinity): number {
+  const share = waited < 1800 ? 0.6 : 0.14;
+  const fairPace = (run.crowd ?? 1) / (perSecond * share) * (0.5 + jitter(run));
+  // Much of a crowd may still be in the queue, and most waits are short. So the first calls come soon in any case.
+  return Math.min(fairPace, clamp(3 * waited, 30, 3600));
 }
 
 /** Checks thin out from one a minute to one in five, and further in a crowd. One that failed is soon repeated. */
@@ -47,11 +46,13 @@ export function isCheckDue(run: Run, plan: HookPlan, now: number): boolean {
 }
 
 /** Until a waiting step's next call. A long wait is polled less often: it ends a sixtieth, or a minute, late. */
-export function stepPace(run: Run, now: number, wish: number, perSecond?: number): number {
+export function stepPace(run: Run, plan: HookPlan, now: number, wish: number, perSecond?: number): number {
   const inCrowd = crowdPace(run, secondsBetween(run.step!.startedAt, now), perSecond);
   if (run.reclaimAt) return clamp(inCrowd, clamp(wish, 1, 5), 15);
   const age = secondsBetween(run.startedAt + (run.queuedMs ?? 0), now);
-  return Math.max(wish, clamp(age / 60, 1, 60), inCrowd);
+  // A launch must not be abandoned on the strength of an old answer.
+  const longest = run.action.transition === 'launch' ? secondsBetween(now, deadlineOf(run, plan)) / 2 : Infinity;
+  return Math.max(wish, clamp(age / 60, 1, 60), Math.min(inCrowd, Math.max(30, longest)));
 }
 
 /** Until a call that failed is made again. */

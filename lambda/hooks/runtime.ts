@@ -7,15 +7,20 @@ import type { WriteLine } from './log';
 export interface Runtime {
   /** Milliseconds since the epoch. */
   now(): number;
-  /** For the dispatch function, which has no later turn in which to try again, and so retries throttled calls. */
+  /** It retries throttled calls. */
   readonly send: Send;
-  /** For the advance function. */
+  /** Its client does not. */
   readonly connect: Connect;
   readonly write: WriteLine;
 }
 
 /** A call that hung would otherwise take the whole invocation with it. */
-const CALL_TIMEOUT_MS = 15_000;
+const CALL_TIMEOUT_MS = 10_000;
+
+/** For callers that come in crowds, where a quick retry of a throttled call would only add to the load. */
+export function sendOnce({ connect }: Runtime): Send {
+  return (call) => connect((send) => send(call), CALL_TIMEOUT_MS);
+}
 
 export const lambdaRuntime: Runtime = {
   now: () => Date.now(),

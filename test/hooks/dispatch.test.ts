@@ -111,10 +111,17 @@ describe('an event', () => {
 
   test('for an instance\'s first action takes one call, once the group is known', async () => {
     const { fleet, instance } = fleetOf();
-    await fleet.sweep();
+    await fleet.send(lifecycleEvent(fleet.drain(fleet.aws.account.launch(), { lost: true })));
     fleet.aws.calls = [];
     await fleet.send(lifecycleEvent(fleet.drain(instance, { lost: true })));
     expect(fleet.aws.actions).toEqual(['states:StartExecution']);
+  });
+
+  test.each([['throttle', 1, 0], ['denied', 0, 1]])('whose group cannot be looked up (%s)', async (fault, runs, errors) => {
+    const { fleet, instance } = fleetOf();
+    failing(fleet, /^DescribeAutoScalingGroups/, fault);
+    await fleet.send(lifecycleEvent(fleet.drain(instance, { lost: true })));
+    expect([fleet.executions.length, fleet.errors.length]).toEqual([runs, errors]);
   });
 
   test('that is malformed is logged and dropped, with no call to AWS', async () => {

@@ -11,7 +11,7 @@ import { loopDefinition } from '../../src/hooks/state-machine';
 import { GROUP } from '../stand-in/account';
 import { lifecycleState } from '../stand-in/lifecycle';
 import { StandIn, type Api } from '../stand-in/server';
-import type { Execution } from '../stand-in/step-functions';
+import { stepFunctionsState, type Execution } from '../stand-in/step-functions';
 import { ACCOUNT, REGION } from '../support/loopback';
 import { BaseFleet, HOOK_APIS } from './base-fleet';
 import { scheduledEvent } from './events';
@@ -41,7 +41,7 @@ function environments<Input, Output>(create: () => (input: Input) => Promise<Out
 
 const GROUP_TAGS = { 'aws:cloudformation:stack-id': 'stack', 'aws:cloudformation:logical-id': 'Group' };
 
-export const machineOf = (transition: Transition) => `arn:aws:states:${REGION}:${ACCOUNT}:stateMachine:${transition}`;
+const machineOf = (transition: Transition) => `arn:aws:states:${REGION}:${ACCOUNT}:stateMachine:${transition}`;
 const copy = (value: any) => JSON.parse(JSON.stringify(value));
 
 export class MemoryFleet extends BaseFleet {
@@ -49,7 +49,7 @@ export class MemoryFleet extends BaseFleet {
   public travel: () => unknown = () => {};
   /** Asked after each turn. The state machine then takes that turn again. */
   public losesReply = (_output: any) => false;
-  /** The dispatch function's client tries a throttled call three times, and so does Lambda a failed event. */
+  /** The client that retries makes three attempts at a throttled call, and so does Lambda at a failed event. */
   public retries = false;
 
   private readonly hooks = new Map<string, { listensTo(event: any): boolean; dispatch: any; advance: any }>();
@@ -96,6 +96,16 @@ export class MemoryFleet extends BaseFleet {
   /** Calls one hook's dispatch function, whatever the event. */
   public dispatch(transition: Transition, event: unknown): Promise<void> {
     return this.hooks.get(machineOf(transition))!.dispatch(event);
+  }
+
+  /** An execution that was started before the test. Nothing runs it. */
+  public addExecution(transition: Transition, name: string, state: object, status = 'RUNNING'): Execution {
+    const stateMachineArn = machineOf(transition);
+    const executionArn = `${stateMachineArn.replace(':stateMachine:', ':execution:')}:${name}`;
+    const input = JSON.stringify({ ...state, stateMachineArn });
+    const execution = { executionArn, stateMachineArn, name, input, status, startDate: this.now / 1000 };
+    this.aws.account.state(stepFunctionsState).executions.set(executionArn, execution);
+    return execution;
   }
 
   public sweep(): Promise<void> {

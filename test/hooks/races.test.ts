@@ -145,13 +145,13 @@ test('48 hours fit in the history limit, with an eager step, lost turns, and a c
 
 test('a claim takes few calls, however many passes the instance has made', async () => {
   const started: string[] = [];
-  let calls = 0;
-  const exists = (name: string) => ++calls > 0 && Number(name.split('-').pop()) <= 1000;
+  let reads = 0;
+  const exists = (name: string) => Number(name.split('-').pop()) <= 1000;
   const executions: any = {
     start: async (name: string) => !exists(name) && started.push(name) > 0,
-    find: async (name: string) => (exists(name) ? { claim: {} } : undefined),
+    find: async (name: string) => (++reads && exists(name) ? { claim: {} } : undefined),
   };
   await claim(executions, { action: { instanceId: 'i-1' } as any, startedAt: 0 }, () => true);
   expect(started).toEqual(['i-1-1001']);
-  expect(calls).toBeLessThan(25);
+  expect(reads).toBeLessThan(20);
 });

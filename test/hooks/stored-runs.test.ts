@@ -2,8 +2,7 @@
 import { SHELL_DOCUMENT } from '../../src/core/step-settings';
 import { lambdaInvoke } from '../stand-in/lambda-invoke';
 import { ssm } from '../stand-in/ssm';
-import { stepFunctionsState } from '../stand-in/step-functions';
-import { machineOf, MemoryFleet } from './memory';
+import { MemoryFleet } from './memory';
 import { agentOf, COMMAND, planOf, runsOf, script } from './script';
 import storedRuns from './stored-runs.json';
 
@@ -16,13 +15,7 @@ test.each<any>(storedRuns)('an execution of the first release that $name goes on
   const sent = { instanceId, document: SHELL_DOCUMENT, parameters: {}, result: { seconds: 20 } };
   agent.commands.push(...stored.commands.map((command: any) => ({ ...sent, ...command })));
   const action = fleet[transition === 'launch' ? 'launch' : 'drain'](fleet.aws.account.launch(), { lost: true });
-
-  const stateMachineArn = machineOf(transition);
-  const name = `${instanceId}-1`;
-  const executionArn = `${stateMachineArn.replace(':stateMachine:', ':execution:')}:${name}`;
-  const input = JSON.stringify({ ...stored.state, stateMachineArn });
-  const execution = { executionArn, stateMachineArn, name, input, status: 'RUNNING', startDate: fleet.now / 1000 };
-  fleet.aws.account.state(stepFunctionsState).executions.set(executionArn, execution);
+  const execution = fleet.addExecution(transition, `${instanceId}-1`, stored.state);
   fleet.start(0, () => fleet.execute(execution));
   await fleet.settle(300);
 

@@ -39,6 +39,9 @@ export interface Api {
   operations: Record<string, (input: any, aws: StandIn) => unknown>;
 }
 
+export const rateOf = (api: Api, operation: string): Rate =>
+  api.rates?.[operation] ?? api.rate ?? RATES[api.service] ?? USUAL_RATE;
+
 export interface Call {
   service: string;
   operation: string;
@@ -151,7 +154,7 @@ export class StandIn {
 
   private isOverRate(api: Api, { service, operation, at }: Call): boolean {
     if (!this.enforceRates) return false;
-    const { burst, perSecond, shared } = api.rates?.[operation] ?? api.rate ?? RATES[service] ?? USUAL_RATE;
+    const { burst, perSecond, shared } = rateOf(api, operation);
     const key = shared ? service : `${service}:${operation}`;
     const last = this.buckets.get(key) ?? { tokens: burst, at };
     const tokens = Math.min(burst, last.tokens + Math.max(0, at - last.at) / 1000 * perSecond);

@@ -2,7 +2,7 @@
 import { heartbeatTimeout, MARGIN } from '../../../src/core/hook-settings';
 import { NO_SUCH_ACTION, readActionStatus, sendHeartbeat, takeFinding, type ActionStatus } from '../action-status';
 import { isWarningOverdue } from '../deadlines';
-import { CHECKS_PER_SECOND, crowdPace, isCheckDue, jitter, LONGEST_SLEEP, secondsBetween, slowingPace } from '../pace';
+import { CHECKS_PER_SECOND, crowdPace, isCheckDue, LONGEST_SLEEP, secondsBetween, slowingPace } from '../pace';
 import { isAheadOfAction } from '../run';
 import { noteFailure, updateCrowd, type Next, type Turn } from '../turn';
 import { dismissFalseWarning } from './checking';
@@ -23,7 +23,7 @@ export async function completing(turn: Turn): Promise<Next> {
 
   await updateCrowd(turn);
   const isAboutToBegin = isAheadOfAction(run) && !isWarningOverdue(run, ports.now());
-  const inCrowd = crowdPace(run, secondsBetween(at, ports.now()), CHECKS_PER_SECOND) * (0.5 + jitter(run));
+  const inCrowd = crowdPace(run, secondsBetween(at, ports.now()), CHECKS_PER_SECOND);
   const alone = isAboutToBegin ? 5 : slowingPace(at, ports.now());
   return { phase: 'completing', sleep: Math.max(alone, Math.min(inCrowd, LONGEST_SLEEP)) };
 }
