@@ -38,10 +38,11 @@ function write(name: string, text = name, mode = 0o644): string {
   return file;
 }
 
+/** The Systems Manager agent sets no locale. */
 function run(program: string, args: string[], env = {}) {
   const options = {
     cwd: home,
-    env: { ...LOOPBACK_ENV, HOME: home, LANG: 'C.UTF-8', PATH: `${home}/bin:${process.env.PATH}`, ...env },
+    env: { ...LOOPBACK_ENV, HOME: home, PATH: `${home}/bin:${process.env.PATH}`, ...env },
   };
   return new Promise<{ exitStatus: number; output: string; errors: string }>((resolve, reject) => {
     execFile(program, args, options, (error, output, errors) =>
@@ -168,4 +169,11 @@ describe('awaitHttp', () => {
     ]);
     expect(servers.requests.map(decodeURIComponent)).toEqual(Array(13).fill(parameters.Path));
   });
+});
+
+test.each([[0, 0], [2, 0], [1, 1]])('the manual\'s wait for cloud-init, which exits with %d, exits with %d', async (given, wanted) => {
+  const manual = fs.readFileSync(path.join(__dirname, '../../docs/hooks.md'), 'utf8');
+  write('bin/cloud-init', `#!/bin/sh\nexit ${given}\n`, 0o755);
+  const [, line] = /runCommand\(\['(cloud-init status.*?)'/.exec(manual)!;
+  expect((await run('/bin/sh', ['-ec', line])).exitStatus).toBe(wanted);
 });
