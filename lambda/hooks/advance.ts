@@ -39,5 +39,5 @@ export async function advance(stored: Run, deployedPlan: HookPlan, ports: Ports)
   const done = next.phase === 'ended';
   const stall = done ? undefined : stallOf(run, plan, ports.now());
   if (stall) ports.stalled?.(run.action, stall);
-  return { ...run, phase: next.phase, done, waitSeconds: Math.ceil(next.sleep ?? 0) };
+  return Object.assign(run, { phase: next.phase, done, waitSeconds: Math.ceil(next.sleep ?? 0) });
 }

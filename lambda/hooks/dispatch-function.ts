@@ -31,7 +31,6 @@ export function dispatchFunction(settings: DispatchSettings, runtime: Runtime): 
   const actionPorts = portsOf(settings, { ...runtime, send: sendOnce(runtime) });
   const { leases } = settings;
   const { send, now, write } = runtime;
-  const log = (instanceId: string, message: string) => write({ record: 'leases', instanceId, message });
 
   return async (event) => {
     const ports = event?.source === 'aws.autoscaling' ? actionPorts : patientPorts;
@@ -40,7 +39,7 @@ export function dispatchFunction(settings: DispatchSettings, runtime: Runtime): 
     // A failure of one half of the sweep must not cut the other short.
     const outcomes = await Promise.allSettled([
       !isReturn && dispatch(event, settings, ports),
-      isForKeeper && keepTable(leases, event, { send, now: now(), log }),
+      isForKeeper && keepTable(leases, event, { send, now: now(), write }),
     ]);
     for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
   };

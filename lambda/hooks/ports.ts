@@ -38,8 +38,7 @@ export interface Ports {
   complete(action: StepAction, token: string | undefined, result: HookResult): Promise<boolean>;
   /** Such as `Terminating:Wait`, or nothing if the instance has left the group. */
   lifecycleState(action: StepAction): Promise<string | undefined>;
-  instance(action: StepAction): Promise<Ec2Instance & { readonly spot?: boolean }>;
-  reclaimAt?(action: StepAction): Promise<number | undefined>;
+  instance(action: StepAction): Promise<Ec2Instance>;
   /** The hook's runs, oldest first. The list is a few minutes old at most, or if `fresh` a few seconds. */
   openRuns?(fresh: boolean): Promise<readonly OpenRun[]>;
   runStep: RunStep;

@@ -97,7 +97,7 @@ export const STEP_TRAITS: Readonly<Record<StepSettings['kind'], StepTraits>> = {
   command: { file: 'command', ...ON_INSTANCE },
   awaitHttp: { file: 'await-http', ...ON_INSTANCE, checksReadiness: true },
   uploadLogs: { file: 'upload-logs', ...ON_INSTANCE },
-  drainEcs: { file: 'drain-ecs', needsRunningInstance: true, callsPerSecond: 4 },
+  drainEcs: { file: 'drain-ecs', needsRunningInstance: true, callsPerSecond: 10 },
   resumeEcs: { file: 'resume-ecs', needsRunningInstance: true, checksReadiness: true },
   awaitSignal: { file: 'await-signal', needsRunningInstance: true, checksReadiness: true, callsPerSecond: 4 },
   invoke: { file: 'invoke', callSeconds: INVOKE_TIMEOUT_SECONDS },

@@ -117,7 +117,10 @@ describe('an event', () => {
     expect(fleet.aws.actions).toEqual(['states:StartExecution']);
   });
 
-  test.each([['throttle', 1, 0], ['denied', 0, 1]])('whose group cannot be looked up (%s)', async (fault, runs, errors) => {
+  test.each([
+    ['throttle', 1, 0],
+    ['denied', 0, 1],
+  ])('whose group cannot be looked up (%s)', async (fault, runs, errors) => {
     const { fleet, instance } = fleetOf();
     failing(fleet, /^DescribeAutoScalingGroups/, fault);
     await fleet.send(lifecycleEvent(fleet.drain(instance, { lost: true })));

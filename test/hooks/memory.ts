@@ -1,9 +1,11 @@
 /** The real dispatch and advance functions in this process, where calls take virtual time and so overlap. */
+import { setMaxListeners } from 'node:events';
 import { advanceFunction } from '../../lambda/hooks/advance-function';
 import { dispatchFunction } from '../../lambda/hooks/dispatch-function';
 import { isThrottle } from '../../lambda/hooks/errors';
 import type { Send } from '../../lambda/aws/light-client';
 import type { Runtime } from '../../lambda/hooks/runtime';
+import { loadStep } from '../../lambda/steps';
 import type { RunStep } from '../../lambda/steps/step';
 import { heartbeatTimeout, RETURN_EVENTS, TRANSITIONS } from '../../src/core/hook-settings';
 import type { DispatchSettings, HookPlan, Transition } from '../../src/core/hook-settings';
@@ -72,6 +74,8 @@ export class MemoryFleet extends BaseFleet {
         DefaultResult: plan.onFailure,
       });
     }
+    // Loading takes real time, in which the clock must not run on.
+    void this.hold(Promise.all(plan.steps.map(loadStep)));
     const group = imported ? { name: GROUP } : { tags: GROUP_TAGS };
     const settings = { hookName, transition, group, stateMachineArn, leases };
     const runtime = this.runtime();
@@ -133,6 +137,7 @@ export class MemoryFleet extends BaseFleet {
       return send(call);
     };
     const { signal } = new AbortController();
+    setMaxListeners(0, signal);
     return {
       now: () => this.now,
       send: retrying,

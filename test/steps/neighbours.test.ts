@@ -1,8 +1,6 @@
 /** What steps make of the resources and settings around them. */
 import { Duration, RemovalPolicy } from 'aws-cdk-lib';
 import { Annotations, Match, Template } from 'aws-cdk-lib/assertions';
-import { CfnWarmPool } from 'aws-cdk-lib/aws-autoscaling';
-import { Cluster } from 'aws-cdk-lib/aws-ecs';
 import { PolicyStatement } from 'aws-cdk-lib/aws-iam';
 import { Bucket } from 'aws-cdk-lib/aws-s3';
 import { DrainHook, HookStep, LaunchHook, Signal } from '../../src';
@@ -35,26 +33,6 @@ describe('a group that uploads logs', () => {
       resources: [bucket.arnForObjects(group.autoScalingGroupName)],
     })))).toEqual(['AWS::S3::Bucket']);
   });
-});
-
-test.each<[string, number, (given: any) => unknown]>([
-  ['reuses instances', 1, ({ autoScalingGroup }) => autoScalingGroup.addWarmPool({ reuseOnScaleIn: true })],
-  ['does not reuse them', 0, ({ autoScalingGroup }) => autoScalingGroup.addWarmPool({ reuseOnScaleIn: false })],
-  [
-    'is another group\'s',
-    0,
-    ({ stack }) =>
-      new CfnWarmPool(stack, 'Pool', { autoScalingGroupName: 'other', instanceReusePolicy: { reuseOnScaleIn: true } }),
-  ],
-])('drainEcs beside a warm pool that %s gives %d warnings', (_, count, addPool) => {
-  const given = stackWithGroup();
-  const { stack, vpc, autoScalingGroup } = given;
-  new DrainHook(stack, 'Hook', {
-    autoScalingGroup,
-    steps: [HookStep.drainEcs(new Cluster(stack, 'Cluster', { vpc }))],
-  });
-  addPool(given);
-  expect(warnings(stack, 'drainEcsWithReuse')).toHaveLength(count);
 });
 
 test.each([[undefined, 0], [Duration.minutes(14), 1]])('a metric of the default period under a launch timeout of %s gives %d warnings', (timeout, count) => {

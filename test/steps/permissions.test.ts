@@ -52,9 +52,9 @@ function idleInstance({ account }) {
 }
 
 const advanceOf = (deployment) => deployment.id('AWS::Lambda::Function', /Advance/);
-/** Leaves out what the hook's engine uses, and what Lambda itself does to log and to attach a function to a VPC. */
-const ofSteps = (actions: string[]) =>
-  actions.filter((action) => !/^(autoscaling|states|logs):|NetworkInterface|Subnets|PrivateIp/.test(action));
+/** The engine's, Lambda's own for logs and a VPC, and one that only a stalled drain calls, in `drain-ecs.test.ts`. */
+const NOT_COMPARED = /^(autoscaling|states|logs):|NetworkInterface|Subnets|PrivateIp|GetTaskProtection/;
+const ofSteps = (actions: string[]) => actions.filter((action) => !NOT_COMPARED.test(action));
 const statementsFor = (deployment, id: string, action: string) =>
   deployment.statements(id).filter(({ Action }) => [Action].flat().includes(action));
 
