@@ -53,7 +53,6 @@ const project = new awscdk.AwsCdkConstructLibrary({
     ...SDK_CLIENTS.map((name) => `@aws-sdk/client-${name}@${SDK}`),
     '@aws-cdk/lambda-layer-kubectl-v34@^2.2.2',
     '@aws-lambda-powertools/metrics',
-    '@aws-sdk/credential-provider-env',
     '@aws-sdk/credential-provider-node',
     '@aws-sdk/xml-builder',
     '@smithy/core',
