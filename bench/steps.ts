@@ -1,13 +1,14 @@
-/** What the cluster steps cost: the time of a turn in the deployed function, and the calls of a long drain. */
+/** What the cluster steps cost: the time of a turn in the deployed function, and the calls of long drains. */
 import { Duration, type Stack } from 'aws-cdk-lib';
 import { Cluster } from 'aws-cdk-lib/aws-ecs';
-import { HookStep, Signal } from '../src';
+import { HookStep } from '../src';
+import type { SignalSettings } from '../src/core/signal-settings';
+import type { StepSettings } from '../src/core/step-settings';
 import { Fleet, HOOK_APIS } from '../test/hooks/fleet';
+import { MemoryFleet } from '../test/hooks/memory';
 import { CLUSTERS } from '../test/kubernetes/apps';
 import { CERT, nodeOf, podOf } from '../test/kubernetes/cluster';
 import { StandInCluster } from '../test/kubernetes/stand-in';
-import { cloudFormation, stacksState } from '../test/stand-in/cloudformation';
-import { cloudWatch } from '../test/stand-in/cloudwatch';
 import { privateDnsNameOf } from '../test/stand-in/ec2';
 import { ecs, ecsState } from '../test/stand-in/ecs';
 import { eks, eksState } from '../test/stand-in/eks';
@@ -30,7 +31,6 @@ const HOOKS = {
   drainEcs: hooked(({ stack }) => [HookStep.drainEcs(new Cluster(stack, 'Ecs'), { ignoreTaskFamilies: ['monitor'] })], {
     timeout,
   }),
-  metric: hooked(() => [HookStep.awaitSignal(Signal.cpuUtilization(), 5)], { timeout }),
 };
 
 interface World {
@@ -42,14 +42,13 @@ interface World {
 
 /** Starts one action on a busy instance, with cold functions, and gives what `measure` makes of it. */
 async function withAction<Result>(deployment: Deployment, world: World, measure: (fleet: Fleet) => Promise<Result>) {
-  const aws = await StandIn.start(...HOOK_APIS, cloudFormation, cloudWatch, ecs, eks);
+  const aws = await StandIn.start(...HOOK_APIS, ecs, eks);
   const cluster = await StandInCluster.start();
   const fleet = new Fleet(aws, deployment);
   cluster.now = () => fleet.now;
   aws.account.state(eksState).set('shared', { endpoint: cluster.endpoint, certificate: CERT });
-  aws.account.state(stacksState).set(deployment.stackId, { status: 'CREATE_COMPLETE', resources: {} });
 
-  const instance = aws.account.launch({ metrics: { CPUUtilization: 90 } });
+  const instance = aws.account.launch();
   const { pods = 0, tasks = 0, otherNodes = 0 } = world;
   const node = otherNodes > 0 ? 'custom' : privateDnsNameOf(instance);
   for (let n = 0; n < otherNodes; n++) await cluster.add('nodes', nodeOf(`node-${n}`, `i-${n}`, BULK));
@@ -84,21 +83,31 @@ async function slowestTurn(work: string, deployment: Deployment, world: World = 
   return { work: `Cold turn, ${work}`, result, goal: 'within the function\'s 256 MB', met: memory < 256 };
 }
 
-/** The calls of one drain in its second hour, times a thousand. */
-function sharedRate(work: string, deployment: Deployment, service: string, limit: number): Promise<Row> {
-  return withAction(deployment, { tasks: 4 }, async (fleet) => {
-    await fleet.run(HOUR);
-    fleet.aws.calls = [];
-    await fleet.run(HOUR);
-    const rate = fleet.aws.calls.filter((call) => call.service === service).length * 1000 / HOUR;
-    const result = `${rate.toFixed(1)} ${service} calls a second`;
-    return { work: `1,000 open drains, ${work}`, result, goal: `under a fifth of ${limit}`, met: rate < limit / 5 };
-  });
+/** A thousand busy instances drain together. It counts the calls to a service once they have been open for an hour. */
+async function sharedRate(work: string, step: StepSettings, service: string, limit: number): Promise<Row> {
+  const fleet = new MemoryFleet([ecs]);
+  fleet.addHook('terminate', { steps: [step], timeout: 12 * HOUR, onFailure: 'CONTINUE' });
+  const hosts = fleet.aws.account.state(ecsState);
+  hosts.services.set('logs', 'DAEMON');
+  for (let n = 0; n < 1000; n++) {
+    const instance = fleet.aws.account.launch({ tags: { jobs: '1' } });
+    hosts.run(hosts.register(instance.id, 'logs'));
+    fleet.drain(instance);
+  }
+  await fleet.run(HOUR);
+  fleet.aws.calls = [];
+  await fleet.run(HOUR / 2);
+  // ECS's reads of services are fewer, and have a limit of their own.
+  const calls = fleet.aws.calls.filter((call) => call.service === service && !call.operation.endsWith('Services'));
+  const rate = calls.length / (HOUR / 2);
+  const result = `${rate.toFixed(1)} ${service} calls a second, simulated`;
+  return { work: `1,000 open drains, ${work}`, result, goal: `under a fifth of ${limit}`, met: rate < limit / 5 };
 }
 
 export async function run(): Promise<Row[]> {
   for (const synthesize of Object.values(HOOKS)) synthesize();
   await untilIdle();
+  const untilNone = (signal: SignalSettings): StepSettings => ({ kind: 'awaitSignal', signal, atMost: 0 });
   return [
     await slowestTurn('wait', HOOKS.wait()),
     await slowestTurn('awaitKubernetesNode', HOOKS.awaitKubernetesNode()),
@@ -110,7 +119,8 @@ export async function run(): Promise<Row[]> {
     }),
     await slowestTurn('drainEcs, 4 tasks', HOOKS.drainEcs(), { tasks: 4 }),
     await slowestTurn('drainEcs, 500 tasks', HOOKS.drainEcs(), { tasks: 500 }),
-    await sharedRate('drainEcs', HOOKS.drainEcs(), 'ecs', 20),
-    await sharedRate('awaitSignal on a metric', HOOKS.metric(), 'cloudwatch', 50),
+    await sharedRate('drainEcs', { kind: 'drainEcs', cluster: 'workers' }, 'ecs', 20),
+    await sharedRate('awaitSignal on ECS tasks', untilNone({ kind: 'ecsTasks', cluster: 'workers' }), 'ecs', 20),
+    await sharedRate('awaitSignal on a tag', untilNone({ kind: 'tag', key: 'jobs' }), 'ec2', 20),
   ];
 }
