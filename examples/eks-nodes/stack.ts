@@ -9,7 +9,7 @@ import type { Construct } from 'constructs';
 
 /**
  * Self-managed EKS nodes. A new one enters service when Kubernetes calls it Ready.
- * A departing one is drained first, and its Jobs get up to six hours to finish.
+ * A departing one is drained first, and its Jobs get up to three hours to finish.
  */
 export class EksNodesStack extends Stack {
   constructor(scope: Construct, id: string, props?: StackProps) {
@@ -57,7 +57,7 @@ export class EksNodesStack extends Stack {
       autoScalingGroup,
       vpc,
       steps: [HookStep.drainKubernetes(cluster)],
-      timeout: Duration.hours(6),
+      timeout: Duration.hours(3),
     }).addAlarms();
   }
 }

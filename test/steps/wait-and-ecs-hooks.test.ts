@@ -2,10 +2,11 @@
 import { CfnParameter, Duration } from 'aws-cdk-lib';
 import { CfnWarmPool } from 'aws-cdk-lib/aws-autoscaling';
 import { Cluster } from 'aws-cdk-lib/aws-ecs';
-import { HookStep, Signal, WorkLeases } from '../../src';
+import { DrainHook, HookStep, Signal, WorkLeases } from '../../src';
 import { lengthOf, useHooks } from '../hooks/harness';
 import { ecs, ecsState } from '../stand-in/ecs';
 import { stackWithGroup } from '../support/app';
+import { Deployment } from '../support/deployment';
 import { hooked } from './hooked';
 
 // Nothing in this file may load them.
@@ -53,10 +54,13 @@ test('a hook with no Kubernetes step has nothing of them, and loads only its own
 });
 
 test('an ECS host that the warm pool reuses takes tasks again, and a new instance is not held up', async () => {
-  const fleet = start(hooked((given) => {
-    given.autoScalingGroup.addWarmPool({ reuseOnScaleIn: true });
-    return [drainEcs(given)];
-  })());
+  const given = stackWithGroup();
+  const { stack, autoScalingGroup } = given;
+  new DrainHook(stack, 'Hook', { autoScalingGroup, steps: [drainEcs(given)] }).addAlarms();
+  autoScalingGroup.addWarmPool({ reuseOnScaleIn: true });
+  const fleet = start(Deployment.of(stack));
+  expect(fleet.deployment.ids('AWS::CloudWatch::Alarm', /ResumeEcs.*Stalled/)).toHaveLength(1);
+
   const instance = fleet.aws.account.launch();
   const cluster = fleet.aws.account.state(ecsState);
   const host = cluster.register(instance.id);
@@ -65,9 +69,11 @@ test('an ECS host that the warm pool reuses takes tasks again, and a new instanc
   await fleet.settle();
   expect([drain.result, host.status]).toEqual(['CONTINUE', 'DRAINING']);
 
+  fleet.aws.calls = [];
   const launches = [fleet.launch(instance, { origin: 'WarmPool' }), fleet.launch(fleet.aws.account.launch())];
   await fleet.settle();
   expect([host.status, ...launches.map(lengthOf)]).toEqual(['ACTIVE', 0, 0]);
+  expect(fleet.aws.calls.filter(({ operation }) => operation === 'ListContainerInstances')).toHaveLength(1);
 });
 
 test('a warm pool that reuses nothing, or is another group\'s, brings no launch hook', () => {

@@ -5,6 +5,7 @@ import type { DrainEcsStepSettings, ResumeEcsStepSettings } from '../../core/ste
 import { fail } from '../../private/errors';
 import type { StepHost } from '../../private/step-host';
 import { allowCluster, checkTaskFamilies } from '../../signals/ecs-tasks';
+import type { HookBase } from '../hook-base';
 import { HookStep } from '../hook-step';
 import { LaunchHook } from '../launch-hook';
 import { reusingWarmPool } from './warm-pool';
@@ -35,12 +36,14 @@ function bindResumeEcs({ handler }: StepHost, cluster: string): ResumeEcsStepSet
 /** A host that the warm pool reuses would come back `DRAINING`, so such a group gets a launch hook that undoes that. */
 function resumeReusedHosts({ scope, group }: StepHost, cluster: string): void {
   if (scope.node.tryFindChild(RESUME_HOOK) || !reusingWarmPool(group)) return;
-  new LaunchHook(scope, RESUME_HOOK, {
+  const hook = new LaunchHook(scope, RESUME_HOOK, {
     autoScalingGroup: group.ref,
-    steps: [HookStep._of((host) => bindResumeEcs(host, cluster))],
-    // Its errors must not keep new hosts, which need nothing from it, out of service.
+    // A new instance needs nothing from this hook, so it must not be abandoned if the hook cannot run.
     onFailure: DefaultResult.CONTINUE,
+    steps: [HookStep._of((host) => bindResumeEcs(host, cluster))],
   });
+  const { _alarmOptions: alarmOptions } = scope as HookBase;
+  if (alarmOptions) hook.addAlarms(alarmOptions);
 }
 
 /** @internal */

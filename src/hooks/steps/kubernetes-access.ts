@@ -2,6 +2,7 @@
 // The CDK loads each of these modules when it is first used, so an app without these steps loads neither.
 import { aws_eks as eks, aws_eks_v2 as eksV2, Names } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
+import { isOfFirstEksModule } from '../../private/cdk-internals';
 import { resourcesIn } from '../../private/cfn';
 import { atSynth, fail } from '../../private/errors';
 import type { StepHost } from '../../private/step-host';
@@ -37,8 +38,7 @@ function addManifest(scope: Construct, cluster: eks.IClusterRef, manifest: Array
   const { kubectlRole, kubectlProvider } = cluster as Partial<eks.ICluster>;
   if (!kubectlRole && !kubectlProvider) return undefined;
   const props = { manifest, overwrite: true };
-  // Only the clusters of aws-eks have this property, set or not.
-  return 'kubectlRole' in cluster
+  return isOfFirstEksModule(cluster)
     ? new eks.KubernetesManifest(scope, 'Rbac', { ...props, cluster: cluster as eks.ICluster })
     : new eksV2.KubernetesManifest(scope, 'Rbac', { ...props, cluster: cluster as eksV2.ICluster });
 }

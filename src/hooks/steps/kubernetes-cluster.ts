@@ -1,10 +1,8 @@
 /** What the app shows of an EKS cluster, whichever module defines or imports it. None of those modules is loaded. */
 import type { CfnResource } from 'aws-cdk-lib';
 import type { IClusterRef } from 'aws-cdk-lib/aws-eks';
+import { EKS_CUSTOM_CLUSTER } from '../../private/cdk-internals';
 import { referencedResource, render, resourcesIn } from '../../private/cfn';
-
-/** `aws-eks` makes its cluster with a custom resource, whose settings are those of the EKS API. */
-const CUSTOM_CLUSTER = 'Custom::AWSCDK-EKS-Cluster';
 
 /** @internal */
 export interface ClusterFacts {
@@ -22,7 +20,7 @@ export interface ClusterFacts {
  */
 export function resourceOf(cluster: IClusterRef): CfnResource | undefined {
   return [...resourcesIn(cluster), referencedResource(cluster.clusterRef.clusterName)]
-    .find((resource) => ['AWS::EKS::Cluster', CUSTOM_CLUSTER].includes(resource?.cfnResourceType ?? ''));
+    .find((resource) => ['AWS::EKS::Cluster', EKS_CUSTOM_CLUSTER].includes(resource?.cfnResourceType ?? ''));
 }
 
 /**

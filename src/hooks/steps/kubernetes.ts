@@ -2,6 +2,7 @@ import { Aws, Stack, Token, type CfnResource } from 'aws-cdk-lib';
 import type { ICluster, IClusterRef } from 'aws-cdk-lib/aws-eks';
 import { Construct } from 'constructs';
 import type { AwaitKubernetesNodeStepSettings, DrainKubernetesStepSettings } from '../../core/kubernetes-settings';
+import { awsAuthOf } from '../../private/cdk-internals';
 import { resourcesIn } from '../../private/cfn';
 import { atSynth, fail } from '../../private/errors';
 import { StackSurvey } from '../../private/stack-survey';
@@ -54,7 +55,7 @@ function accessResources({ scope, group, handler }: StepHost, cluster: IClusterR
   const securityGroups = [(cluster as Partial<ICluster>).connections, group.connections]
     .concat(handler.props.vpc && handler.fn.connections)
     .flatMap((connections) => connections?.securityGroups ?? []);
-  const awsAuth = cluster.node.tryFindChild('AwsAuth');
+  const awsAuth = awsAuthOf(cluster);
   return [
     ...StackSurvey.of(scope).ofType('AWS::EKS::AccessEntry'),
     ...awsAuth ? resourcesIn(awsAuth) : [],
