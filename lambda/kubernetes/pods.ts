@@ -17,7 +17,10 @@ export interface Pod {
     readonly terminationGracePeriodSeconds?: number;
     readonly tolerations?: Array<{ key?: string; operator?: string; effect?: string }>;
   };
-  readonly status?: { readonly phase?: string };
+  readonly status?: {
+    readonly phase?: string;
+    readonly initContainerStatuses?: Array<{ state?: { running?: object } }>;
+  };
 }
 
 /** Times are milliseconds since the epoch. */
@@ -36,6 +39,8 @@ export type Treatment = 'ignore' | 'evict' | 'running' | 'stopping';
 const OVERDUE_MS = 60_000;
 /** Time for the eviction to arrive, and for the kubelet to report that the pod has gone. */
 const EVICTION_MS = 20_000;
+/** A pod that has run nothing after this long, as when its image cannot be pulled, has no work to lose. */
+const START_WITHIN_MS = 600_000;
 const DEFAULT_GRACE_SECONDS = 30;
 
 export const nameOf = ({ metadata }: Pod) => `${metadata.namespace}/${metadata.name}`;
@@ -50,6 +55,10 @@ function toleratesCordon({ spec: { tolerations = [] } }: Pod): boolean {
     && (key ? key === 'node.kubernetes.io/unschedulable' : operator === 'Exists'));
 }
 
+function hasStarted({ status }: Pod): boolean {
+  return status?.phase !== 'Pending' || Boolean(status.initContainerStatuses?.some(({ state }) => state?.running));
+}
+
 export function treatmentOf(pod: Pod, { now, startedAt, deadline, letsWorkFinish }: Drain): Treatment {
   const { annotations, ownerReferences, creationTimestamp, deletionTimestamp } = pod.metadata;
   const controller = ownerReferences?.find((owner) => owner.controller)?.kind;
@@ -60,7 +69,10 @@ export function treatmentOf(pod: Pod, { now, startedAt, deadline, letsWorkFinish
 
   // Nothing would take over the work of a Job's pod, a workflow's, or one with no controller.
   const isWork = !controller || controller === 'Job' || (pod.spec.restartPolicy ?? 'Always') !== 'Always';
-  if (isWork) return letsWorkFinish && now < evictAt(pod, deadline) ? 'running' : 'evict';
+  if (isWork) {
+    const canFinish = letsWorkFinish && (hasStarted(pod) || now < startedAt + START_WITHIN_MS);
+    return canFinish && now < evictAt(pod, deadline) ? 'running' : 'evict';
+  }
   // This replica came back despite the cordon, and would after every eviction.
   return toleratesCordon(pod) && Date.parse(creationTimestamp) > startedAt ? 'ignore' : 'evict';
 }

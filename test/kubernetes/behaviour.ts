@@ -106,6 +106,17 @@ export function testDrain(cluster: () => TestCluster, machine: () => Machine): v
     expect(await node.stopping()).toEqual(['bare', 'job', 'workflow']);
   });
 
+  test('a Job\'s pod that has run nothing after ten minutes is evicted, unless its init container runs', async () => {
+    const pending = { ...JOB, phase: 'Pending', spec: { initContainers: [{ name: 'fetch', image: 'fetch' }] } };
+    const node = await machine().join({ stuck: pending, fetching: pending });
+    const initContainerStatuses = [{ name: 'fetch', state: { running: {} } }];
+    await cluster().setStatus('pods', node.own('fetching'), { initContainerStatuses });
+    await node.drain(599);
+    expect(await node.stopping()).toEqual([]);
+    await node.drain(600);
+    expect(await node.stopping()).toEqual(['stuck']);
+  });
+
   test('a Spot warning evicts such work at once', async () => {
     const node = await machine().join({ job: JOB, bare: { owner: null } });
     await node.drain(0);

@@ -1,11 +1,12 @@
 /** The Kubernetes steps against the stand-in, which can also fail as a real API server seldom does on demand. */
 import { rootCertificates } from 'node:tls';
+import fc from 'fast-check';
 import { bearerToken } from '../../lambda/kubernetes/eks';
 import { cloudFormation } from '../stand-in/cloudformation';
 import { ec2 } from '../stand-in/ec2';
 import { eks, eksState } from '../stand-in/eks';
 import { StandIn } from '../stand-in/server';
-import { DONE, testDrain, testLaunch, WAITING } from './behaviour';
+import { DONE, JOB, MIRROR, testDrain, testLaunch, WAITING } from './behaviour';
 import { Machine } from './machine';
 import { failure, StandInCluster } from './stand-in';
 
@@ -58,6 +59,35 @@ describe.each(Object.entries(FAULTS))('an API server that %s', (_, fault: any) =
     failOn(node, 'list nodes');
     await expect(node.drain(100)).rejects.toThrow();
   });
+});
+
+test('whatever fails and whenever pods arrive, a drain ends, and only once nothing but daemons is left', async () => {
+  const KINDS = { replica: {}, job: JOB, daemon: { owner: 'DaemonSet' }, mirror: MIRROR };
+  const look = fc.record({
+    arrives: fc.array(fc.constantFrom(...Object.keys(KINDS)), { maxLength: 3 }),
+    failing: fc.array(
+      fc.option(fc.constantFrom<any>(...Object.values(FAULTS).filter((fault) => fault !== 'hang')), { freq: 2 }),
+    ),
+    podsEnd: fc.boolean(),
+  });
+  await fc.assert(fc.asyncProperty(fc.array(look, { minLength: 1, maxLength: 4 }), async (looks) => {
+    const node = await machine().join();
+    const work = async () =>
+      (await cluster.podsOn(node.name)).filter(({ metadata }) => /replica|job/.test(metadata.name));
+    const calm = { arrives: [], failing: [], podsEnd: true };
+    for (const [n, { arrives, failing, podsEnd }] of [...looks, calm, calm, calm].entries()) {
+      await node.run(Object.fromEntries(arrives.map((kind, m) => [`${kind}-${n}-${m}`, KINDS[kind]])));
+      const faults = [...failing];
+      cluster.fault = () => faults.shift() ?? undefined;
+      const outcome = await node.drain(100 + n).catch(() => WAITING);
+      expect((await node.stopping()).filter((name) => !name.startsWith('replica'))).toEqual([]);
+      if (outcome.status === 'done') return expect(await work()).toEqual([]);
+      if (!podsEnd) continue;
+      await node.reap();
+      for (const { metadata: { name } } of await work()) if (name.includes('job')) await cluster.removePod(name);
+    }
+    throw new Error('The drain did not end');
+  }), { seed: 1, numRuns: 25 });
 });
 
 test('one eviction that fails keeps no other from going', async () => {
