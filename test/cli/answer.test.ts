@@ -6,8 +6,9 @@ import { beginTransition } from '../stand-in/lifecycle';
 import { addScalingPolicy, addTargetTracking, scalingState } from '../stand-in/scaling';
 import { addHook, KEEP_THEN_CPU, minutes, setCallMetrics, wireHook, wirePolicy } from './accounts';
 import { useAccount } from './harness';
+import { runInProcess } from './in-process';
 
-const { aws, cli, json } = useAccount();
+const { aws, cli, json } = useAccount(runInProcess);
 const HOUR = 3_600_000;
 let account: Account;
 let fn: LambdaFunction;
@@ -300,7 +301,7 @@ describe('explain', () => {
   test('takes an instance, and answers for it', async () => {
     setGroup({ DesiredCapacity: 2 });
     const kept = account.launch({ tags: { keep: 'yes' }, zone: 'us-east-1b' });
-    expect(await Promise.all([idle, busy, kept].map(({ id }) => firstLine(id)))).toMatchObject([
+    expect([await firstLine(idle.id), await firstLine(busy.id), await firstLine(kept.id)]).toMatchObject([
       {
         status: 0,
         line: expect.stringMatching(`^${idle.id} would go: best-ranked`),
@@ -312,7 +313,5 @@ describe('explain', () => {
         line: expect.stringMatching(`^${kept.id} stays: .*others first, and a rule holds it too \\(tagged keep\\)`),
       },
     ]);
-    expect(await cli('explain', 'i-0123456789abcdef0'))
-      .toMatchObject({ status: 2, stderr: expect.stringContaining('is in no Auto Scaling group in us-east-1') });
   });
 });

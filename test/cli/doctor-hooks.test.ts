@@ -16,8 +16,9 @@ import { Deployment } from '../support/deployment';
 import { ACCOUNT } from '../support/loopback';
 import { addHook, install, wireHook } from './accounts';
 import { useAccount } from './harness';
+import { runInProcess } from './in-process';
 
-const { aws, cli, json, diagnose } = useAccount();
+const { aws, cli, json, diagnose } = useAccount(runInProcess);
 const MINUTE = 60_000;
 const LAUNCHING = 'autoscaling:EC2_INSTANCE_LAUNCHING';
 let account: Account;

@@ -5,8 +5,9 @@ import { lifecycleState } from '../stand-in/lifecycle';
 import { addTargetTracking, scalingState } from '../stand-in/scaling';
 import { KEEP_THEN_CPU, minutes, POLICY_ARN, ROLE, setCallMetrics, wireHook, wirePolicy } from './accounts';
 import { useAccount } from './harness';
+import { runInProcess } from './in-process';
 
-const { aws, cli, json, diagnose } = useAccount();
+const { aws, cli, json, diagnose } = useAccount(runInProcess);
 let account: Account;
 let fn: LambdaFunction;
 

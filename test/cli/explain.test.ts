@@ -11,8 +11,9 @@ import { policyRequest } from '../stand-in/request';
 import { addTargetTracking } from '../stand-in/scaling';
 import { CPU, KEEP_THEN_CPU, LEAST_CPU, setCallMetrics, wireHook, wirePolicy } from './accounts';
 import { MANUAL, useAccount } from './harness';
+import { runCli } from './run-cli';
 
-const { aws, cli, json } = useAccount(ecs);
+const { aws, cli, json } = useAccount(runCli, ecs);
 const launch = (cpu: number, more = {}) => aws().account.launch({ metrics: { CPUUtilization: cpu }, ...more });
 const EXAMPLE = /```text\n([^`]*)```/.exec(MANUAL)![1];
 const KEEP = { tags: { keep: 'yes' } };

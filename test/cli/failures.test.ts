@@ -45,6 +45,10 @@ describe.each(['doctor', 'explain'])('%s gives one line with the cause and the f
     expect(await cli(command, 'Work')).toEqual(oneLine(2, /no Auto Scaling group "Work" in us-east-1. Did you mean "workers"\?/));
   });
 
+  test('for no such instance', async () => {
+    expect(await cli(command, 'i-0123456789abcdef0')).toEqual(oneLine(2, /is in no Auto Scaling group in us-east-1/));
+  });
+
   test('for no permission', async () => {
     aws().fault = () => 'denied';
     expect(await cli(command, GROUP)).toEqual(oneLine(3, /No permission for autoscaling:DescribeAutoScalingGroups.*Allow it/));

@@ -10,17 +10,17 @@ const DOCUMENTED: string[] = JSON.parse(/```json\n([^`]*"Statement"[^`]*)```/.ex
   .Statement.flatMap(({ Action }: any) => Action);
 
 /**
- * A stand-in for the tests of one file, emptied before each, and the bundled CLI pointed at it.
+ * A stand-in for the tests of one file, emptied before each, and the CLI pointed at it.
  * Every run is held to the read-only IAM policy in the docs.
  */
-export function useAccount(...more: Api[]) {
+export function useAccount(run = runCli, ...more: Api[]) {
   let standIn: StandIn;
   beforeAll(async () => void (standIn = await StandIn.start(...CLI_APIS, ...more)));
   beforeEach(() => standIn.reset());
   afterAll(() => standIn.stop());
 
   const cli = async (...args: string[]) => {
-    const outcome = await runCli(args, { env: standIn.env });
+    const outcome = await run(args, { env: standIn.env });
     const allowed = args.includes('--invoke') ? [...DOCUMENTED, 'lambda:InvokeFunction'] : DOCUMENTED;
     expect(standIn.actions.filter((action) => !allowed.includes(action))).toEqual([]);
     return outcome;

@@ -13,12 +13,14 @@ export interface RunOptions {
   cwd?: string;
 }
 
+/** On a busy machine any call can be slow enough to be named. */
+export const withoutProgress = (stderr: string) => stderr.replace(/^Still (waiting|reading).*\n/gm, '');
+
 /** Runs the bundled CLI in a process of its own. */
 export async function runCli(args: string[], { env, input, cwd }: RunOptions = {}) {
   const child = spawn(process.execPath, [CLI, ...args], { env: { ...LOOPBACK_ENV, ...env }, cwd });
   // The command may end without reading its input.
   child.stdin.on('error', () => {}).end(input);
   const [stdout, stderr, [status]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, 'close')]);
-  // On a busy machine any call can be slow enough to be named.
-  return { status: status as number, stdout, stderr: stderr.replace(/^Still (waiting|reading).*\n/gm, '') };
+  return { status: status as number, stdout, stderr: withoutProgress(stderr) };
 }
