@@ -33,11 +33,14 @@ async function readMetrics({ session, group, localFunction, now }: Subject) {
   const ours = (MetricName: string, Stat: string) =>
     ({ Metric: { Namespace: METRIC_NAMESPACE, MetricName, Dimensions: ofGroup }, Stat, Period: 60 });
   const stats = {
+    calls: lambda('Invocations', 'Sum'),
     errors: lambda('Errors', 'Sum'),
     throttles: lambda('Throttles', 'Sum'),
     slowest: lambda('Duration', 'Maximum'),
+    quickest: lambda('Duration', 'Minimum'),
     // Unlike Lambda's own figure, this one counts the cold start.
     timeUsed: ours(POLICY_METRICS.timeUsed, 'Maximum'),
+    leastTimeUsed: ours(POLICY_METRICS.timeUsed, 'Minimum'),
     unavailable: ours(POLICY_METRICS.unavailableFacts, 'Sum'),
     blocked: ours(POLICY_METRICS.blocked, 'Minimum'),
     refreshBlocked: ours(POLICY_METRICS.refreshBlocked, 'Maximum'),
@@ -58,6 +61,12 @@ async function readMetrics({ session, group, localFunction, now }: Subject) {
     }
   }
   return series as Record<keyof typeof stats, Points>;
+}
+
+function hadGoodCall(series: Awaited<ReturnType<typeof readMetrics>>, minute: number): boolean {
+  const then = (points: Points) => points.find(({ at }) => at === minute)?.value ?? 0;
+  const quickest = Math.max(then(series.quickest), then(series.leastTimeUsed));
+  return then(series.calls) > then(series.errors) && quickest < CALLER_TIMEOUT_MS;
 }
 
 /** How many milliseconds the unbroken run of blocked minutes that reaches up to now has lasted. */
@@ -84,8 +93,11 @@ export const checkRecentCalls: Check = async function* (subject) {
 
   const total = (points: Points) => points.reduce((sum, { value }) => sum + value, 0);
   const last = ([{ at }]: Points) => `the last ${duration(now - at)} ago`;
-  // Trouble blocks scale-in until a later minute's calls go well.
-  const found = ([{ at }]: Points) => (!(times[0]?.at > at) ? blocker : now - at < RECENT ? fault : warning);
+  // Trouble blocks scale-in until a call goes well. Auto Scaling retries at once, so that is often in the same minute.
+  const found = ([{ at }]: Points) => {
+    if (!(times[0]?.at > at || hadGoodCall(series, at))) return blocker;
+    return now - at < RECENT ? fault : warning;
+  };
   const [errors, throttles, unavailable] = [series.errors, series.throttles, series.unavailable]
     .map((points) => points.filter(({ value }) => value > 0));
 

@@ -30,9 +30,15 @@ type Statement = Omit<Answer, 'result'>;
 
 const findingsOf = ({ checks }: Evidence) => worstFirst(checks.flatMap(({ findings }) => findings));
 const isAsked = ({ demand, supposing }: Evidence) => Boolean(supposing ?? demand.cause);
-const blockerOf = (evidence: Evidence) => findingsOf(evidence).find(({ blocksScaleIn }) => blocksScaleIn);
 const isLive = (evidence: Evidence) => isAsked(evidence) && !blockerOf(evidence);
 const join = (...sentences: Array<string | false | undefined>) => sentences.filter(Boolean).join(' ');
+
+/** What keeps Auto Scaling from terminating any instance. */
+export function blockerOf(evidence: Evidence) {
+  const ignoresProtection = evidence.demand.ignoresProtection && !evidence.supposing;
+  return findingsOf(evidence)
+    .find(({ blocksScaleIn, code }) => blocksScaleIn && !(ignoresProtection && code === 'all-protected'));
+}
 
 /** Who goes, in a sentence. It says "would go" only of a termination that is asked for and can happen. */
 export function describeChoice(evidence: Evidence): string | undefined {
@@ -92,7 +98,7 @@ function ifItWereAsked(evidence: Evidence): string | undefined {
   const blocker = blockerOf(evidence);
   if (blocker) return `If it were asked to shrink, it could not. ${blocker.problem}`;
   if (evidence.outcome.obstacle) return `If it were asked to shrink, ${evidence.outcome.obstacle}.`;
-  return doubtOf(evidence) && 'Not everything could be read.';
+  return doubtOf(evidence) || evidence.outcome.result === 'unknown' ? 'Not everything could be read.' : undefined;
 }
 
 export function answerForGroup(evidence: Evidence): Answer {

@@ -13,6 +13,8 @@ export interface Demand {
   readonly cause?: string;
   /** If there is a cause, a clause that gives it. If there is none, a clause that says why. */
   readonly text: string;
+  /** It is a refresh that replaces instances with scale-in protection too. */
+  readonly ignoresProtection?: boolean;
   /** A clause about the next schedule that would shrink the group. */
   readonly schedule?: string;
   /** One line for each scaling policy, and for whatever else bears on the capacity. */
@@ -20,7 +22,7 @@ export interface Demand {
   readonly errors: readonly string[];
 }
 
-type Answer = Pick<Demand, 'code' | 'cause' | 'text'>;
+type Answer = Pick<Demand, 'code' | 'cause' | 'text' | 'ignoresProtection'>;
 
 const REPLACING = ['Pending', 'InProgress', 'RollbackInProgress'];
 
@@ -38,7 +40,8 @@ function whoAsks(subject: Subject, refresh: InstanceRefresh | undefined): Answer
     const suspended = ['InstanceRefresh', 'Launch'].find((process) => subject.isSuspended(process));
     if (suspended) return { code: 'process-suspended', text: `its instance refresh replaces nothing while the ${suspended} process is suspended` };
     const text = `${name} is ${refresh.PercentageComplete ?? 0}% through an instance refresh`;
-    return { code: 'refresh', cause: 'INSTANCE_REFRESH', text };
+    const ignoresProtection = refresh.Preferences?.ScaleInProtectedInstances === 'Refresh';
+    return { code: 'refresh', cause: 'INSTANCE_REFRESH', text, ignoresProtection };
   }
   if (surplus === 0) return undefined;
   return { code: 'above-desired', cause: 'SCALE_IN', text: `${name} is ${surplus} above its desired capacity` };
@@ -98,8 +101,8 @@ async function nextLowering(subject: Subject): Promise<string | undefined> {
   return undefined;
 }
 
-/** The two promises come apart because the rules need only the cause, and need not wait for the rest. */
-export function readDemand(subject: Subject): { cause: Promise<string | undefined>; demand: Promise<Demand> } {
+/** The two promises come apart because the rules need only to know who asks, and need not wait for the rest. */
+export function readDemand(subject: Subject): { asker: Promise<Answer | undefined>; demand: Promise<Demand> } {
   const errors: string[] = [];
   const tolerating = <Value>(read: Promise<Value>) => read.catch((error) => {
     if (!isCliError(error)) throw error;
@@ -119,5 +122,5 @@ export function readDemand(subject: Subject): { cause: Promise<string | undefine
     ].filter((line) => typeof line === 'string');
     return { ...whoAsks(subject, refresh) ?? whyNobodyAsks(subject, policies), schedule, details, errors };
   });
-  return { cause: refreshRead.then((refresh) => whoAsks(subject, refresh)?.cause), demand };
+  return { asker: refreshRead.then((refresh) => whoAsks(subject, refresh)), demand };
 }

@@ -14,7 +14,7 @@ import { readDemand } from './demand';
 import { reportLines, summaryOf, TERMINATION_CHECKS } from './report';
 import { rowsOf } from './rows';
 import { readSavedRequest } from './saved-request';
-import { select } from './selection';
+import { select, type Question } from './selection';
 
 export interface ExplainOptions extends SessionOptions, Permits {
   readonly cause?: string;
@@ -50,22 +50,25 @@ export async function explain(target: string, options: ExplainOptions): Promise<
   const subject = new Subject(session, group, focus);
 
   const live = readDemand(subject);
-  const [demand, checks, configuration, { waits = [] } = {}, { cause, count, selection }] = await Promise.all([
+  const isWhatIf = (saved ?? options.cause ?? options.count) !== undefined;
+  const question = (isWhatIf ? Promise.resolve(undefined) : live.asker).then((asker): Question => {
+    const cause = saved?.cause ?? options.cause ?? asker?.cause ?? 'SCALE_IN';
+    const count = options.count ?? ((cause === 'SCALE_IN' && group.surplus) || Math.min(1, group.inService.length));
+    return { ...options, cause, count, saved, ignoresProtection: asker?.ignoresProtection };
+  });
+  const [demand, checks, configuration, { waits = [] } = {}, { cause, count }, selection] = await Promise.all([
     live.demand,
     check(subject),
     subject.configuration().catch(reportedByACheck),
     subject.waits().catch(reportedByACheck),
-    (async () => {
-      const cause = saved?.cause ?? options.cause ?? (options.count ? undefined : await live.cause) ?? 'SCALE_IN';
-      const count = options.count ?? ((cause === 'SCALE_IN' && group.surplus) || Math.min(1, group.inService.length));
-      return { cause, count, selection: await select(subject, { ...options, cause, count, saved }) };
-    })(),
+    question,
+    question.then((asked) => select(subject, asked)),
   ]);
 
   const { event, request, listed, outcome } = selection;
-  const supposing = (saved ?? options.cause ?? options.count) === undefined
-    ? undefined
-    : `In this ${saved ? 'replay' : 'what-if'}, ${group.name} is asked to terminate ${saved ? totalAsked(request) : count} (${cause})`;
+  const supposing = isWhatIf
+    ? `In this ${saved ? 'replay' : 'what-if'}, ${group.name} is asked to terminate ${saved ? totalAsked(request) : count} (${cause})`
+    : undefined;
   const evidence: Evidence = { group, demand, supposing, checks, outcome, waits };
   const rows = rowsOf(outcome, listed, request);
   const { result, reason, headline } = instanceId

@@ -19,22 +19,24 @@ export interface Listed {
   readonly barred?: string;
 }
 
-function whyBarred({ LifecycleState, HealthStatus, ProtectedFromScaleIn }: Instance): string | undefined {
+function whyBarred(instance: Instance, ignoresProtection: boolean): string | undefined {
+  const { LifecycleState, HealthStatus, ProtectedFromScaleIn } = instance;
   if (LifecycleState !== 'InService') return LifecycleState;
   if (HealthStatus?.toLowerCase() !== 'healthy') return 'unhealthy: replaced without asking the policy';
-  return ProtectedFromScaleIn ? 'protected from scale-in' : undefined;
+  return ProtectedFromScaleIn && !ignoresProtection ? 'protected from scale-in' : undefined;
 }
 
 /** Where EC2 did not tell a purchase option, the commoner one is the best guess. */
-export function listMembers({ described }: Group, spot: ReadonlyMap<string, Fact>): Listed[] {
+export function listMembers(group: Group, spot: ReadonlyMap<string, Fact>, ignoresProtection = false): Listed[] {
   const known = [...spot.values()].filter((fact) => typeof fact === 'number');
   const usual = Math.round(known.filter(Boolean).length / known.length) || 0;
-  return (described.Instances ?? []).map((instance) => {
+  return (group.described.Instances ?? []).map((instance) => {
     const { InstanceId: id = '', AvailabilityZone: zone = '', InstanceType: type = '' } = instance;
     const fact = spot.get(id);
     const inService = instance.LifecycleState === 'InService';
     const market = (typeof fact === 'number' ? fact : usual) ? SPOT : ON_DEMAND;
-    return { id, zone, type, market, weight: weightOf(instance), inService, barred: whyBarred(instance) };
+    const barred = whyBarred(instance, ignoresProtection);
+    return { id, zone, type, market, weight: weightOf(instance), inService, barred };
   });
 }
 

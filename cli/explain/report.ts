@@ -7,7 +7,7 @@ import { describeFinding, labelled, worstFirst } from '../checks/finding';
 import { DETAILED_WAITS, type Focus } from '../checks/wait-reader';
 import { describeRelease, describeWait } from '../checks/wait-text';
 import { counted, sentence } from '../terminal';
-import { describeChoice, type Evidence } from './answer';
+import { blockerOf, describeChoice, type Evidence } from './answer';
 import { describeRequest, listing, type Row } from './rows';
 
 export interface Report extends Evidence {
@@ -45,11 +45,11 @@ function terminationLines(report: Report): string[] {
   const { group: { policyFunction, policies }, version, checks } = report;
   const findings = findingsOf(report, TERMINATION_CHECKS);
   const isUnread = checks.some(({ check, error }) => error && TERMINATION_CHECKS.includes(check));
-  const verdict = findings.some(({ blocksScaleIn }) => blocksScaleIn) ? 'No' : isUnread ? 'Not known' : 'Yes';
+  const verdict = blockerOf(report) ? 'No' : isUnread ? 'Not known' : 'Yes';
   const how = policyFunction
     ? `It asks the function ${shortName(policyFunction)}${version ? `, version ${version}` : ''}.`
     : `It asks no function, and goes by ${policies.join(', then ')}.`;
-  const shown = findings.filter(({ severity, blocksScaleIn }) => severity !== 'note' || blocksScaleIn);
+  const shown = findings.filter((finding) => finding.severity !== 'note' || finding === blockerOf(report));
   return [`${verdict}. ${how}`, ...shown.flatMap(describeFinding)];
 }
 

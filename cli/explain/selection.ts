@@ -20,6 +20,8 @@ export interface Question extends Permits {
   readonly cause: string;
   readonly count: number;
   readonly saved?: SavedRequest;
+  /** Scale-in protection keeps no instance from being offered. */
+  readonly ignoresProtection?: boolean;
 }
 
 const MAX_ERRORS = 10;
@@ -60,7 +62,7 @@ export async function select(subject: Subject, question: Question): Promise<Sele
   await inferPurchaseOptions(group, signals, survey);
   const everyone = await survey.read([SPOT_SIGNAL, ...signals], [...zones.keys()]);
 
-  const members = listMembers(group, survey.factsOf(SPOT_SIGNAL));
+  const members = listMembers(group, survey.factsOf(SPOT_SIGNAL), question.ignoresProtection);
   const { event, request } = saved?.requestAmong(members, group.arn) ?? requestFor(group, members, cause, count);
   const ids = new Set(members.map(({ id }) => id));
   const gone = request.candidates.filter(({ id }) => !ids.has(id))

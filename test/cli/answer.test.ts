@@ -282,6 +282,18 @@ describe('explain', () => {
     });
   });
 
+  test('does not blame scale-in protection while a refresh replaces protected instances too', async () => {
+    refresh({ Preferences: { ScaleInProtectedInstances: 'Refresh' } });
+    idle.protectedFromScaleIn = busy.protectedFromScaleIn = true;
+    expect(await json('explain', GROUP)).toMatchObject({ status: 0, reason: 'shrinking', answer: [idle.id] });
+  });
+
+  test('does not blame a failed call whose retry went well', async () => {
+    setGroup({ DesiredCapacity: 1 });
+    setCallMetrics(account, { Errors: [1], Invocations: [2] });
+    expect(await json('explain', GROUP)).toMatchObject({ status: 0, reason: 'shrinking' });
+  });
+
   test('does not hide the minimum size behind a what-if', async () => {
     setGroup({ MinSize: 2 });
     expect((await firstLine(GROUP, '--count', '1')).line).toMatch(/^In this what-if.*As things are, it is at its minimum size/);
