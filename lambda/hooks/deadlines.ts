@@ -1,8 +1,7 @@
 /** When time runs out for a run and for its steps. Instants are milliseconds since the epoch. */
-import { MARGIN, MAX_TIMEOUT, SPOT_NOTICE, type HookPlan } from '../../src/core/hook-settings';
+import { MARGIN, MAX_TIMEOUT, secondsForLaterSteps, SPOT_NOTICE, type HookPlan } from '../../src/core/hook-settings';
 import type { Run } from './run';
 
-const SECONDS_FOR_A_LATER_STEP = 300;
 /** Without a bound, a function of the user's that is always throttled would hold an instance for two days. */
 const MOST_THROTTLED_MS = 3_600_000;
 /** An instance that is still running this long after its time has outlived its Spot warning. */
@@ -14,12 +13,10 @@ export function deadlineOf({ startedAt, queuedMs = 0, throttledMs = 0 }: Run, pl
   return startedAt + Math.min(allowedMs, (MAX_TIMEOUT - MARGIN) * 1000);
 }
 
-/** A drain step leaves five minutes to each later one, but no more than a third of the time to them all. */
 function msForLaterSteps(run: Run, plan: HookPlan, totalSeconds: number): number {
-  const later = plan.steps.length - 1 - run.reports.length;
   // After a launch step fails, nothing runs.
-  if (later <= 0 || run.action.transition === 'launch') return 0;
-  return Math.round(later * Math.min(SECONDS_FOR_A_LATER_STEP, totalSeconds / 3 / (plan.steps.length - 1)) * 1000);
+  if (run.action.transition === 'launch') return 0;
+  return Math.round(secondsForLaterSteps(plan.steps.length, run.reports.length, totalSeconds) * 1000);
 }
 
 /** When the hook gives up on the current step. */

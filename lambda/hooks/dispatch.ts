@@ -121,8 +121,6 @@ async function deliverWarning(wanted: Claim, ports: DispatchPorts): Promise<stri
     if (run.reclaimAt || run.phase === 'completing') return 'its run has nothing to change';
     if (run.phase !== 'cleaningUp' && run.phase !== 'ended') return handOver(last, run, wanted.reclaimAt!, ports);
   }
-  const isHeldByOtherHook = wanted.waitState && !await ports.heartbeat(wanted.action, undefined).catch(() => true);
-  if (isHeldByOtherHook) return 'over';
   return await startAfter(executions, last, newRun(wanted)) ? 'started' : undefined;
 }
 

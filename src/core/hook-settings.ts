@@ -51,3 +51,9 @@ export const MARGIN = 300;
 export function heartbeatTimeout(timeout: number): number {
   return Math.min(timeout + MARGIN, MAX_HEARTBEAT_TIMEOUT);
 }
+
+/** A drain step leaves five minutes to each later one, but no more than a third of the time to them all. */
+export function secondsForLaterSteps(stepCount: number, index: number, totalSeconds: number): number {
+  const later = stepCount - 1 - index;
+  return later > 0 ? later * Math.min(300, totalSeconds / 3 / (stepCount - 1)) : 0;
+}

@@ -35,6 +35,15 @@ describe('an event', () => {
     expect([action.endedBy, fleet.executions.length, runsOf(work)]).toEqual(['completion', 1, 1]);
   });
 
+  test('that comes after the sweep\'s run has ended runs no step, though another hook still waits', async () => {
+    const { fleet, instance, work, hooks } = fleetOf();
+    hooks.push({ ...hooks[0], LifecycleHookName: 'theirs', HeartbeatTimeout: 600 });
+    const action = fleet.drain(instance, { lost: true });
+    fleet.after(90, () => fleet.send(lifecycleEvent(action)));
+    await fleet.settle();
+    expect([action.endedBy, runsOf(work), fleet.records.length]).toEqual(['completion', 1, 1]);
+  });
+
   test('of an earlier pass does not complete the present one', async () => {
     const { fleet, instance } = fleetOf();
     fleet.sweeps = false;

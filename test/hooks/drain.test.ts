@@ -123,11 +123,11 @@ describe('a drain', () => {
   });
 
   test('runs its steps though no heartbeat ever gets through and EC2 cannot be read', async () => {
-    const { fleet, action, work } = draining(oneStep, 120);
+    const { fleet, action } = draining(command);
     failing(fleet, /Heartbeat|^DescribeInstances/, 'throttle');
     await fleet.settle();
     expect(action).toMatchObject({ result: 'CONTINUE', endedBy: 'completion' });
-    expect(runsOf(work)).toBe(1);
+    expect(agentOf(fleet).commands).toHaveLength(1);
   });
 
   test('starts no further step once someone else has completed the action', async () => {
@@ -137,6 +137,16 @@ describe('a drain', () => {
     expect(tidy).toEqual([]);
     expect(fleet.records).toMatchObject([{ completed: false }]);
     expect(fleet.records[0].result).toBeUndefined();
+  });
+
+  test('starts no further step while it cannot tell whether the action is still open', async () => {
+    const { fleet, action, tidy } = draining(twoSteps, 30);
+    fleet.after(20, () => {
+      endAction(fleet.aws, action, 'CONTINUE');
+      failing(fleet, /Heartbeat|^DescribeAutoScaling/, 'error', 200);
+    });
+    await fleet.settle();
+    expect(tidy).toEqual([]);
   });
 
   test('sends its command once though every turn has to be taken twice', async () => {
@@ -173,6 +183,13 @@ describe('an instance that is not running', () => {
     instance.state = 'terminated';
     await fleet.settle();
     expect(work).toHaveLength(1);
+  });
+
+  test('keeps the address that it had, for a step that has to deregister it', async () => {
+    const { fleet, instance, tidy } = draining(twoSteps, 30);
+    fleet.after(20, () => Object.assign(instance, { state: 'terminated', privateAddress: undefined }));
+    await fleet.settle();
+    expect(tidy).toMatchObject([{ privateIpAddress: '127.0.0.1' }]);
   });
 
   test('is noticed when it dies in the middle of a command', async () => {

@@ -1,3 +1,4 @@
+import { endAction } from '../stand-in/lifecycle';
 import { agentOf, callsTo, COMMAND, failing, fleetWith, lengthOf, runsOf, script, type Plan } from './script';
 
 function fleetOf(work: number, steps: Plan['steps'] = ['work', 'upload']) {
@@ -88,6 +89,20 @@ describe('a warning for a drain that is under way', () => {
       expect(agentOf(fleet).commands).toHaveLength(steps.includes(COMMAND) ? 1 : 0);
     },
   );
+
+  test('cancels a command that was set aside, if the action then ends elsewhere', async () => {
+    const { fleet, action } = await warned(Infinity, [COMMAND, 'work']);
+    fleet.after(100, () => endAction(fleet.aws, action, 'CONTINUE'));
+    await fleet.settle();
+    expect(agentOf(fleet).commands).toMatchObject([{ cancelledAt: expect.any(Number) }]);
+  });
+
+  test('counts as a timeout if the action ends with the reclaim, while a step waits', async () => {
+    const { fleet, action } = await warned(Infinity, ['work']);
+    fleet.after(119, () => endAction(fleet.aws, action, 'CONTINUE'));
+    await fleet.settle();
+    expect(fleet.records).toMatchObject([{ timedOut: true, completed: false }]);
+  });
 
   test('is heard once however often it comes, and a later one is heard too', async () => {
     const { fleet, instance, work } = await warned(Infinity, ['work']);
