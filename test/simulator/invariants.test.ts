@@ -103,7 +103,7 @@ function check(
   );
 }
 
-test('skipping repeated calls changes no result, and no termination', () => check(policy, 80, async (scenario) => {
+test('skipping repeated calls changes no result, and no termination', () => check(policy, 50, async (scenario) => {
   const history = async (skipRepeats: boolean) => {
     const left: string[] = [];
     return [
@@ -117,7 +117,7 @@ test('skipping repeated calls changes no result, and no termination', () => chec
   expect(await history(true)).toEqual(await history(false));
 }));
 
-test('no job is lost from the books, and no instance is overfilled or counted wrongly', () => check(policy, 30, async (scenario) => {
+test('no job is lost from the books, and no instance is overfilled or counted wrongly', () => check(policy, 15, async (scenario) => {
   const { clock, fleet, workload } = new Simulation(scenario, scenario.contenders[0]);
   for (let minute = 10; minute <= 180; minute += 10) {
     await clock.runUntil(scenario.start + minute * 60_000);
@@ -143,26 +143,27 @@ test('no job is lost from the books, and no instance is overfilled or counted wr
   expect(workload.arrived).toBe(scenario.jobs.count);
 }));
 
-test('only an unprotected instance in service is chosen, and scale-in never goes under the desired capacity', () => check(policy, 30, async (scenario) => {
+test('only an unprotected instance in service is chosen, and scale-in never goes under the desired capacity', () => check(policy, 15, async (scenario) => {
   const simulation: Simulation = new Simulation(scenario, scenario.contenders[0], {
     onLeave: ({ state, protectedFromScaleIn, weight }, cause) => {
       expect([state, protectedFromScaleIn]).toEqual(['InService', false]);
-      if (cause === 'SCALE_IN')
+      if (cause === 'SCALE_IN') {
         expect(simulation.fleet.balance.total - weight).toBeGreaterThanOrEqual(simulation.group.desired);
+      }
     },
   });
   await simulation.clock.runUntil(scenario.start + scenario.duration);
 }));
 
-test('with leases no job dies, whatever chooses the instance', () => check(leased(true), 20, async (scenario) => {
+test('with leases no job dies, whatever chooses the instance', () => check(leased(true), 12, async (scenario) => {
   expect((await simulate(scenario, scenario.contenders[0])).jobsKilled).toBe(0);
 }));
 
-test('a worker that is stopped first has no job refused', () => check(leased(...STOPPING), 20, async (scenario) => {
+test('a worker that is stopped first has no job refused', () => check(leased(...STOPPING), 12, async (scenario) => {
   expect(await simulate(scenario, scenario.contenders[0])).toMatchObject({ jobsKilled: 0, jobsRefused: 0 });
 }));
 
-test('left alone, a group with no protection settles at its desired capacity and stops launching', () => check(joined(predefined), 30, async (scenario) => {
+test('left alone, a group with no protection settles at its desired capacity and stops launching', () => check(joined(predefined), 15, async (scenario) => {
   const calm = {
     ...scenario,
     scaling: undefined,

@@ -170,10 +170,11 @@ test.each([
   expect((await withTrace(text, settings)).notes).toHaveLength(1);
 });
 
-test('columns with our own names come before those with an export\'s', () => {
+test('columns with our own names come after those that the scenario names, and before an export\'s', () => {
   const text = 'started_at,start,runtime,end,elapsed\n1,5,nodejs,65,2';
   expect(parse(text)).toMatchObject({ start: [5000], duration: [60_000] });
   expect(parse('start,duration,end\n5,60,')).toMatchObject({ duration: [60_000] });
+  expect(parse(text, { columns: { end: 'end', duration: 'elapsed' } })).toMatchObject({ start: [63_000] });
 });
 
 test.each<any[]>([
@@ -181,7 +182,8 @@ test.each<any[]>([
   ['0,600\n5,600', ', line 1: there is no header row'],
   ['[\n  { "start": 0, "duration": 5 }\n]', ' is JSON, and a trace is CSV'],
   ['JobID   Start   Elapsed\n----- ------- -------\n1 0 5', ' has columns lined up with spaces'],
-  ['Jobs, January\nid,when,took\n1,0,600', ', line 2: the columns are "id", "when", "took", and it is not clear'],
+  ['start,end\n0,5', ', line 1: jobs.trace.durationUnit is set, and no column', { durationUnit: 'ms' }],
+  ['Jobs, January\nid,when,took\nstarted,0,600', ', line 2: the columns are "id", "when", "took", and it is not clear'],
   ['start,took\n0,6', ', line 1: there is no column "tok". Set jobs.trace.columns.duration to one of "start", "took"', { columns: { duration: 'tok' } }],
   ['start,duration,Duration\n0,1,2', ', line 1: "duration", "Duration" could each be the duration'],
   ['Start Date,Start Time,duration\n2025-01-06,9:00:00,2', ', line 1: "Start Date", "Start Time" could each be the start'],

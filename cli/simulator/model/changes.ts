@@ -12,9 +12,8 @@ export function trackTarget(clock: Clock, { scaling, jobs }: Scenario, group: Gr
   // Each entry is newer and lower than the one before, so the first is the peak.
   const peaks = [{ time: clock.now, needed: group.desired }];
   clock.every(scaling.every, () => {
-    const needed = Math.ceil(
-      ((workload.running + workload.waiting) * 100) / (jobs.perInstance * scaling.targetUtilization),
-    );
+    const demand = workload.running + workload.waiting;
+    const needed = Math.ceil(demand * 100 / (jobs.perInstance * scaling.targetUtilization));
     while (peaks.length > 0 && peaks[peaks.length - 1].needed <= needed) peaks.pop();
     peaks.push({ time: clock.now, needed });
     while (peaks[0].time < clock.now - scaling.scaleInAfter) peaks.shift();
@@ -26,13 +25,12 @@ export function applyEvent(event: EventEntry, fleet: Fleet, group: Group): void 
   const settings = fleet.launchSettings;
   if (event.launchFrom) {
     const revision = settings.source.revision + 1;
-    const template = { newVersion: settings.source.template, newTemplate: revision, newConfiguration: undefined }[
-      event.launchFrom
-    ];
-    settings.source = { template, revision };
+    const templates = { newVersion: settings.source.template, newTemplate: revision, newConfiguration: undefined };
+    settings.source = { template: templates[event.launchFrom], revision };
   }
-  for (const order of ['onDemandOrder', 'spotOrder'] as const)
-    settings[order] = [...new Set([...(event[order] ?? []), ...settings[order]])];
+  for (const order of ['onDemandOrder', 'spotOrder'] as const) {
+    settings[order] = [...new Set([...event[order] ?? [], ...settings[order]])];
+  }
   if (event.closeZone) fleet.closedZones.add(event.closeZone);
   if (event.openZone) fleet.closedZones.delete(event.openZone);
   if (event.instanceRefresh) group.startRefresh(event.instanceRefresh.minHealthyPercentage);

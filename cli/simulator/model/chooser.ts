@@ -16,7 +16,7 @@ export interface Choice {
 export interface Scope {
   /** The same for as long as the same members are meant. */
   readonly key: string | number;
-  instances(): readonly Instance[];
+  instances(): Iterable<Instance>;
 }
 
 interface Attempt extends Choice {
@@ -24,10 +24,7 @@ interface Attempt extends Choice {
   stands(touched: Iterable<Instance>): boolean;
 }
 
-/**
- * Chooses who goes, for any cause: scale-in protection, then the function if there is one, then the predefined
- * policies.
- */
+/** Chooses who goes, for any cause: by scale-in protection, then any function, then the predefined policies. */
 export class Chooser {
   /** By cause, the last attempt that found nobody. A stalled group makes the same one every 11 s, for days. */
   private readonly fruitless = new Map<string, { question: string; attempt: Attempt; touched: Set<Instance> }>();
@@ -53,22 +50,28 @@ export class Chooser {
       return last.attempt;
     }
     const attempt = this.attempt(cause, capacity, scope.instances());
-    if (attempt.chosen.length === 0 && this.skipRepeats)
-      this.fruitless.set(cause, { question, attempt, touched: new Set() });
+    const isFruitless = attempt.chosen.length === 0 && this.skipRepeats;
+    if (isFruitless) this.fruitless.set(cause, { question, attempt, touched: new Set() });
     else this.fruitless.delete(cause);
     return attempt;
   }
 
-  private attempt(cause: string, capacity: number, instances: readonly Instance[]): Attempt {
+  private attempt(cause: string, capacity: number, instances: Iterable<Instance>): Attempt {
     const { fleet, policyFunction } = this;
-    // An instance that outweighs the surplus stays, since the group would fall under its desired capacity.
-    const fitting = instances.filter(({ state, weight }) => state === 'InService' && weight <= capacity);
-    const candidates = fitting.filter(({ protectedFromScaleIn }) => !protectedFromScaleIn);
-    if (candidates.length === 0) return { chosen: [], refused: fitting.length > 0, stands: () => true };
+    const candidates: Instance[] = [];
+    let someAreProtected = false;
+    for (const instance of instances) {
+      // An instance that outweighs the surplus stays, since the group would fall under its desired capacity.
+      if (instance.state !== 'InService' || instance.weight > capacity) continue;
+      if (instance.protectedFromScaleIn) someAreProtected = true;
+      else candidates.push(instance);
+    }
+    if (candidates.length === 0) return { chosen: [], refused: someAreProtected, stands: () => true };
 
     const order = terminationOrder(this.policies, fleet.launchSettings, this.clock.now);
-    if (!policyFunction)
+    if (!policyFunction) {
       return { chosen: pick(candidates, capacity, fleet.balance, order), refused: false, stands: () => false };
+    }
     const { answer, stands } = policyFunction.call(likelyRequest({
       groupName: 'simulated',
       cause,

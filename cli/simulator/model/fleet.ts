@@ -15,6 +15,7 @@ const NO_TAGS: Tags = [];
 
 /** The instances that are being paid for, and what the next launch looks like. */
 export class Fleet {
+  /** In the order of their launch. */
   public readonly byId = new Map<string, Instance>();
   /** Those that count towards the desired capacity, pending or in service, oldest first. */
   public readonly counted = new Set<Instance>();
@@ -59,15 +60,8 @@ export class Fleet {
    */
   public populate(capacity: number): Instance[] {
     const launchedAt = (age?: number) => this.clock.now - (age ?? Math.floor(this.random() * HOUR));
-    for (const {
-      count,
-      zone,
-      instanceType: type,
-      purchaseOption: market,
-      age,
-      protectedFromScaleIn: pinned,
-      ...entry
-    } of this.group.instances) {
+    for (const entry of this.group.instances) {
+      const { count, zone, instanceType: type, purchaseOption: market, age, protectedFromScaleIn: pinned } = entry;
       const tags = Object.entries(entry.tags).map(([key, value]) => ({ key, value }));
       for (let n = 0; n < count; n++) this.launch({ zone, type, market, tags, pinned, launchedAt: launchedAt(age) });
     }

@@ -60,12 +60,10 @@ export class Group {
     this.scaleIn();
     this.continueRefresh();
     const { maxInstanceLifetime } = this.settings;
-    if (maxInstanceLifetime)
-      this.replace(
-        'MAX_INSTANCE_LIFETIME',
-        this.launchedBefore(this.clock.now - maxInstanceLifetime),
-        100 - BATCH_PERCENTAGE,
-      );
+    if (maxInstanceLifetime) {
+      const due = this.launchedBefore(this.clock.now - maxInstanceLifetime);
+      this.replace('MAX_INSTANCE_LIFETIME', due, 100 - BATCH_PERCENTAGE);
+    }
     this.launchWhatIsMissing();
     this.rebalance();
   }
@@ -89,12 +87,8 @@ export class Group {
   private scaleIn(): void {
     this.rebalancing = this.rebalancing.filter(({ state }) => state === 'Pending');
     const surplus = this.fleet.balance.total - this.desired - weightOf(this.rebalancing);
-    this.terminate(
-      'SCALE_IN',
-      surplus > 0
-        ? this.chooser.choose('SCALE_IN', surplus, { key: '', instances: () => [...this.fleet.counted] })
-        : undefined,
-    );
+    const everyone = { key: '', instances: () => this.fleet.counted };
+    this.terminate('SCALE_IN', surplus > 0 ? this.chooser.choose('SCALE_IN', surplus, everyone) : undefined);
   }
 
   private launchedBefore(time: number): Instance[] {
@@ -115,9 +109,8 @@ export class Group {
     const { capacityInService, heaviest } = this.fleet;
     const spare = Math.min(capacityInService, this.desired) - Math.ceil(this.desired * minHealthyPercentage / 100);
     const room = Math.max(spare, capacityInService >= this.desired ? heaviest : 0);
-    return room < heaviest
-      ? 0
-      : this.terminate(cause, this.chooser.choose(cause, room, { key: due.length, instances: () => due }));
+    if (room < heaviest) return 0;
+    return this.terminate(cause, this.chooser.choose(cause, room, { key: due.length, instances: () => due }));
   }
 
   private continueRefresh(): void {
@@ -127,7 +120,8 @@ export class Group {
     const refusedFor = this.replace('INSTANCE_REFRESH', due, minHealthyPercentage);
     if (due.length > 0 && refusedFor < REFRESH_GIVES_UP_AFTER) return;
     // It is not complete while one of the old instances still drains.
-    if (due.length === 0 && [...this.fleet.byId.values()].some(({ launchedAt }) => launchedAt < since)) return;
+    const [oldest] = this.fleet.byId.values();
+    if (due.length === 0 && oldest?.launchedAt < since) return;
     this.refreshes[due.length > 0 ? 'failed' : 'completed']++;
     this.refresh = undefined;
     this.stalls.note('INSTANCE_REFRESH', false);
@@ -145,10 +139,8 @@ export class Group {
     const gap = Math.max(...sizes) - least;
     if (!(gap > heaviest)) return;
     const crowded = openZones.filter((zone) => balance.inZone(zone) - least > heaviest);
-    const capacity = Math.max(
-      heaviest,
-      Math.min(Math.floor(gap / 2), Math.floor((this.desired * BATCH_PERCENTAGE) / 100)),
-    );
+    const batch = Math.floor(this.desired * BATCH_PERCENTAGE / 100);
+    const capacity = Math.max(heaviest, Math.min(Math.floor(gap / 2), batch));
     const instances = () => [...this.fleet.counted].filter(({ zone }) => crowded.includes(zone));
     const { chosen } = this.chooser.choose('REBALANCE', capacity, { key: JSON.stringify(crowded), instances });
     this.rebalancing = chosen.map(({ market, type }) => this.launch({ market, type }));

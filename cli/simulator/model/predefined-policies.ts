@@ -1,7 +1,4 @@
-/**
- * Auto Scaling's predefined termination policies, as orders among the instances that purchase option and zone leave in
- * the running.
- */
+/** Auto Scaling's predefined termination policies. Each orders the instances of the zones that are to be cut. */
 import { SPOT } from '../../../src/core/request';
 import { HOUR } from '../time';
 import type { Instance, LaunchSource } from './instance';

@@ -12,14 +12,14 @@ const manifestSchema = z.object({
     properties: z.object({ templateFile: z.string().optional(), directoryName: z.string().optional() }).default({}),
   })).default({}),
 });
+const resourceSchema = z.object({
+  Type: z.string(),
+  Properties: anyFields.default({}),
+  Metadata: anyFields.default({}),
+});
 const templateSchema = z.object({
   Parameters: z.record(z.string(), anyFields).default({}),
-  Resources: z
-    .record(
-      z.string(),
-      z.object({ Type: z.string(), Properties: anyFields.default({}), Metadata: anyFields.default({}) }),
-    )
-    .default({}),
+  Resources: z.record(z.string(), resourceSchema).default({}),
 });
 
 export type Template = z.output<typeof templateSchema>;
@@ -51,8 +51,9 @@ async function templateFiles(directory: string): Promise<string[]> {
     .map((name) => path.join(directory, name));
   for (const { properties: { templateFile, directoryName } } of Object.values(artifacts)) {
     if (templateFile) files.push(path.join(directory, templateFile));
-    if (directoryName?.startsWith('assembly-') && directoryName === path.basename(directoryName))
+    if (directoryName?.startsWith('assembly-') && directoryName === path.basename(directoryName)) {
       files.push(...(await templateFiles(path.join(directory, directoryName))));
+    }
   }
   return files;
 }

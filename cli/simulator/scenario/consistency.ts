@@ -10,8 +10,9 @@ function checkUnique(names: readonly string[], reject: Reject): void {
 }
 
 function checkKnown(name: string | undefined, known: readonly string[], field: FieldPath, reject: Reject): void {
-  if (name !== undefined && !known.includes(name))
+  if (name !== undefined && !known.includes(name)) {
     reject(field, `is ${quoted(name)}, which the group does not have`, `Give one of ${known.join(', ')}`);
+  }
 }
 
 function checkSizes(min: number, max: number, desired: number | undefined, reject: Reject): void {
@@ -25,8 +26,9 @@ function checkGroup(group: GroupEntry, reject: Reject): void {
   checkUnique(types, under(reject, 'instanceTypes'));
   checkSizes(group.minCapacity, group.maxCapacity, group.desiredCapacity, reject);
   const unweighted = group.instanceTypes.findIndex(({ weight }) => weight === undefined);
-  if (unweighted >= 0 && group.instanceTypes.some(({ weight }) => weight))
+  if (unweighted >= 0 && group.instanceTypes.some(({ weight }) => weight)) {
     reject(['instanceTypes', unweighted], 'has no weight', 'Give every type a weight, or none');
+  }
   group.instances.forEach(({ zone, instanceType }, n) => {
     checkKnown(zone, group.zones, ['instances', n, 'zone'], reject);
     checkKnown(instanceType, types, ['instances', n, 'instanceType'], reject);
@@ -47,8 +49,9 @@ function checkJobs(jobs: JobsEntry, reject: Reject): void {
   if (jobs.count === undefined) reject([], 'has neither count nor trace', 'Give count and duration to generate jobs, or trace to read them from a CSV file');
   if (jobs.count > 0 && !jobs.duration) reject(['duration'], 'is missing', 'Give a length of time such as 15m, or a median and a p95');
   for (const field of ['p95', 'max'] as const) {
-    if (jobs.duration && (jobs.duration[field] ?? Infinity) < jobs.duration.median)
+    if (jobs.duration && (jobs.duration[field] ?? Infinity) < jobs.duration.median) {
       reject(['duration', field], 'is under the median', 'Raise it, or leave it out');
+    }
   }
 }
 

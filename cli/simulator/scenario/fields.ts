@@ -85,7 +85,6 @@ export type FieldPath = ReadonlyArray<PropertyKey>;
 export type Reject = (field: FieldPath, problem: string, fix: string) => never;
 
 /** The same, for the fields under `parent`. */
-export const under
-  = (reject: Reject, ...parent: FieldPath): Reject =>
-    (field, problem, fix) =>
-      reject([...parent, ...field], problem, fix);
+export function under(reject: Reject, ...parent: FieldPath): Reject {
+  return (field, problem, fix) => reject([...parent, ...field], problem, fix);
+}

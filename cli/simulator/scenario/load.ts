@@ -18,10 +18,11 @@ function inGroup(contender: Contender, { group: { instanceTypes, metricDelay } }
   const weights = instanceTypes[0].weight
     ? Object.fromEntries(instanceTypes.map(({ name, weight }) => [name, weight!]))
     : undefined;
-  const late = signalsOfContender(contender).flatMap((signal) =>
-    signal.kind === 'metric' && signal.period * SECOND < metricDelay
-      ? `${signal.name} often has no value: only the last three periods of ${formatLength(signal.period * SECOND)} count, and group.metricDelay is ${formatLength(metricDelay)}.`
-      : []);
+  const late = signalsOfContender(contender).flatMap((signal) => {
+    if (signal.kind !== 'metric' || signal.period * SECOND >= metricDelay) return [];
+    return `${signal.name} often has no value: only the last three periods of ${formatLength(signal.period * SECOND)} `
+      + `count, and group.metricDelay is ${formatLength(metricDelay)}.`;
+  });
   return {
     ...contender,
     rules: contender.rules && { ...contender.rules, weights },
@@ -38,16 +39,15 @@ export async function scenarioFromText(text: string, fileName: string, directory
   const contenders: Contender[] = [];
   for (const [n, policy] of file.policies.entries()) {
     const here = under(reject, 'policies', n);
-    contenders.push(
-      inGroup(
-        policy.cdk ? await synthesizedContender(policy, resolve(policy.cdk.app), here) : writtenContender(policy, here),
-        file,
-      ),
-    );
+    const contender = policy.cdk
+      ? await synthesizedContender(policy, resolve(policy.cdk.app), here)
+      : writtenContender(policy, here);
+    contenders.push(inGroup(contender, file));
   }
   const { trace } = file.jobs;
-  if (trace)
-    return { ...file, contenders, ...(await traceJobs(file, resolve(trace.file), under(reject, 'jobs', 'trace'))) };
+  if (trace) {
+    return { ...file, contenders, ...await traceJobs(file, resolve(trace.file), under(reject, 'jobs', 'trace')) };
+  }
   const start = file.start ?? DEFAULT_START;
   return { ...file, contenders, start, arrivals: generateJobs(file, start, reject), notes: [] };
 }

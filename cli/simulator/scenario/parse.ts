@@ -24,25 +24,22 @@ function offsetOf(document: Document, field: FieldPath): number {
   return offset;
 }
 
+function describeInput(input: unknown): string {
+  if (input === undefined) return 'missing';
+  if (input === '' || input === null) return 'empty';
+  if (typeof input === 'string') return quoted(input);
+  return Array.isArray(input) ? `a list of ${input.length}` : 'a set of fields';
+}
+
 function rejectIssue(issues: readonly z.core.$ZodIssue[], reject: Reject): never {
   // A newer version explains every other fault, and a misspelt field explains a missing one.
   const issue = issues.find(({ path, input }) => path[0] === 'version' && input !== undefined)
     ?? issues.find(({ code }) => code === 'unrecognized_keys')
     ?? issues[0];
-  if (issue.code === 'unrecognized_keys')
+  if (issue.code === 'unrecognized_keys') {
     return reject([...issue.path, issue.keys[0]], 'is not a known field', `The fields here are ${issue.message}`);
-  const { input } = issue;
-  const found
-    = input === undefined
-      ? 'missing'
-      : input === '' || input === null
-        ? 'empty'
-        : typeof input === 'string'
-          ? quoted(input)
-          : Array.isArray(input)
-            ? `a list of ${input.length}`
-            : 'a set of fields';
-  return reject(issue.path, `is ${found}`, issue.path.length > 0 ? `Give ${issue.message}` : STARTER);
+  }
+  return reject(issue.path, `is ${describeInput(issue.input)}`, issue.path.length > 0 ? `Give ${issue.message}` : STARTER);
 }
 
 export function parseScenario(text: string, fileName: string): { file: ScenarioFile; reject: Reject } {
@@ -66,11 +63,8 @@ export function parseScenario(text: string, fileName: string): { file: ScenarioF
   }
 
   const reject: Reject = (field, problem, fix) => {
-    const name
-      = field
-        .map((step) => (typeof step === 'number' ? `[${step}]` : `.${String(step)}`))
-        .join('')
-        .slice(1) || 'the scenario';
+    const steps = field.map((step) => (typeof step === 'number' ? `[${step}]` : `.${String(step)}`));
+    const name = steps.join('').slice(1) || 'the scenario';
     throw new CliError(`${at(offsetOf(document, field))}: ${name} ${problem}`, fix);
   };
   let content: unknown;

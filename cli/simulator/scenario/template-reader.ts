@@ -53,14 +53,9 @@ export class TemplateReader {
     const { Type, Default } = this.template.Parameters[name];
     // The default of a Systems Manager parameter is its name, not its value.
     const known = this.parameters[name] ?? (String(Type).startsWith('AWS::SSM::') ? undefined : Default);
-    return String(
-      known
-      ?? this.reject(
-        ['parameters'],
-        `has no value for ${name}, which a rule uses`,
-        `Add parameters: { ${name}: VALUE }`,
-      ),
-    );
+    if (known !== undefined) return String(known);
+    const fix = `Add parameters: { ${name}: VALUE }`;
+    return this.reject(['parameters'], `has no value for ${name}, which a rule uses`, fix);
   }
 
   /** Of the launch templates or configuration that a group names, with `?` for each deploy-time value. */

@@ -76,9 +76,7 @@ function* possibleHeaders(text: string): Generator<Omit<Header, 'read'>> {
     for (const delimiter of DELIMITERS.filter((character) => content.includes(character))) {
       const names: string[] = [];
       forEachRow(content.replace('\n', ''), delimiter, (cells) => names.push(...cells.map((name) => name.trim())));
-      // A row of numbers and dates is a job, not a header.
-      const hasWords = names.some((name) => /^\P{N}*\p{L}/u.test(name));
-      if (hasWords) yield { line, rowsFrom, delimiter, all: names.map(columnOf) };
+      yield { line, rowsFrom, delimiter, all: names.map(columnOf) };
     }
     from = rowsFrom;
   }
@@ -86,7 +84,7 @@ function* possibleHeaders(text: string): Generator<Omit<Header, 'read'>> {
 
 /** Of a start, a duration and an end, two are enough. */
 function rolesToRead(found: Record<Role, Column[]>, { columns, durationUnit }: TraceEntry): Role[] {
-  if (found.start.length === 0) return ['duration', 'end'];
+  if (found.start.length === 0 || (columns.duration && columns.end && !columns.start)) return ['duration', 'end'];
   const isOurs = found.duration.some(({ name }) => fold(name) === 'duration');
   const byDuration = found.end.length === 0 || columns.duration || (!columns.end && (isOurs || durationUnit));
   return ['start', byDuration ? 'duration' : 'end'];
@@ -98,6 +96,8 @@ function likeliestHeader(text: string, entry: TraceEntry) {
   for (const header of possibleHeaders(text)) {
     const [start, duration, end, cpu] = ROLES.map((role) => candidatesFor(role, header.all, entry));
     const times = [start, duration, end].filter(({ length }) => length > 0).length;
+    // A row with a number or a date is a job.
+    if (times < 2 && header.all.some(({ name }) => /^\d/.test(name))) continue;
     const isBetter = !best || (times - best.times || header.all.length - best.all.length) > 0;
     if (isBetter) best = { ...header, found: { start, duration, end, cpu }, times };
     if (times >= 2) break;
@@ -137,6 +137,12 @@ export function findHeader(text: string, fileName: string, entry: TraceEntry): H
       `${at}: the columns are ${names(header.all)}, and it is not clear which give a job's times`,
       'Name two of start, duration and end in jobs.trace.columns, as in '
       + '"trace: { file: jobs.csv, columns: { start: NAME, duration: NAME } }"',
+    );
+  }
+  if (entry.durationUnit && found.duration.length === 0) {
+    throw new CliError(
+      `${at}: jobs.trace.durationUnit is set, and no column is known to hold durations`,
+      'Name the column in jobs.trace.columns.duration, or leave durationUnit out',
     );
   }
   const roles: Role[] = [...rolesToRead(found, entry), 'cpu'];

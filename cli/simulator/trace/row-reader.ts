@@ -100,7 +100,7 @@ export class RowReader {
   }
 
   private length(text: string, column: Column, reject: RejectCell): number {
-    if (text.startsWith('-')) return -this.length(text.slice(1), column, reject);
+    if (/^-\d/.test(text)) return -this.length(text.slice(1), column, reject);
     const unit = this.entry.durationUnit ?? column.unit;
     const number = parseNumber(text, this.header.delimiter);
     const length = Number.isNaN(number) ? parseWrittenLength(text) : Math.round(number * (unit ? UNITS[unit] : SECOND));

@@ -9,8 +9,8 @@ const YEAR_2100 = Date.UTC(2100, 0);
 /** A spreadsheet keeps a date as the number of days since this one. */
 const SPREADSHEET_EPOCH = Date.UTC(1899, 11, 30);
 
-/** What exports write for no value. `#` begins a formula's error, year 1 is the GitHub CLI's, and 1970 is a zero. */
-const NO_VALUE = /^(|-+|unknown|none|null|nan|n\/?a|#[a-z/0]+[!?]?|\\n|0001-01-01.*|1970-01-01[t ]00:00:00[.0]*z?)$/i;
+/** What exports write for no value. `#` begins a formula's error, and the year 1 is the GitHub CLI's. */
+const NO_VALUE = /^(|-+|unknown|none|null|nan|n\/?a|#[a-z/0]+[!?]?|\\n|0001-01-01.*)$/i;
 const NUMBER = /^(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?$/i;
 /** With a mark between its thousands, and perhaps more after the first of them. */
 const GROUPED_NUMBER = /^[1-9]\d{0,2}([.,'\s])\d{3}((?:\1\d{3})*(?:(?!\1)[.,]\d+)?)$/;
