@@ -85,13 +85,13 @@ describe('CPU, as a policy sees it', () => {
     expect(Math.floor(left[0].second / 60)).toBe(minute);
   });
 
-  test('is missing if it arrives more than three periods late, and the run says so', async () => {
-    const outcome = await run({
-      group: one,
-      events: toZero('5m'),
-      policies: [{ name: 'busy', protect: [{ above: 'cpu', limit: 10, period: '10s' }] }],
+  test('is missing if it arrives too late to be read, and the run says so', async () => {
+    const late = (metricDelay) => run({ group: { ...one, metricDelay }, events: toZero('30m'), policies: [busy] });
+    expect(await late('5m')).toMatchObject({ left: [{ second: 1804 }], notes: [] });
+    expect(await late('11m')).toMatchObject({
+      left: [],
+      notes: ['CPUUtilization often has no value: only the last 15m are read, and group.metricDelay is 11m.'],
     });
-    expect(outcome).toMatchObject({ left: [], notes: [expect.stringMatching(/^CPUUtilization often has no value.* group.metricDelay is 1m/)] });
   });
 
   test('is the average over the period and the instance', async () => {
@@ -246,6 +246,11 @@ describe('a drain hook', () => {
       expect(await drain('2h', policy)).toMatchObject({ jobsKilled: 1, drainsTimedOut: 1, longestDrainSeconds: 3600 });
     },
   );
+
+  test('that waits for a metric goes by a period that began during the wait', async () => {
+    const { longestDrainSeconds } = await drain('1s', { drainHook: { steps: [{ awaitSignal: 'cpu' }] } });
+    expect(Math.round((440 + longestDrainSeconds) / 60)).toBeGreaterThanOrEqual(16);
+  });
 
   test.each([{ runCommand: '2m' }, { wait: '2m' }])('with only %j delays the kill', async (step) => {
     expect(await drain('40m', { drainHook: { steps: [step] } })).toMatchObject({

@@ -1,9 +1,10 @@
 /**
  * The steps of a drain hook, acting on the model.
- * `awaitLeases` is the handler's own logic. The others keep their timing and leave out their AWS calls.
+ * `awaitLeases` and `wait` are the handler's own logic. The others keep their timing and leave out their AWS calls.
  */
 import { awaitLeases } from '../../../lambda/leases/drain';
 import type { RunStep, StepOutcome } from '../../../lambda/steps/step';
+import { step as wait } from '../../../lambda/steps/wait.step';
 import { AGENT_LEASE, LEASE_SECONDS } from '../../../src/core/lease-item';
 import type { StepSettings } from '../../../src/core/step-settings';
 import { SECOND } from '../time';
@@ -45,13 +46,19 @@ export function stepsOn(instance: Instance, drain: DrainSettings, signals: Signa
         workload.stopWorker(instance);
         return until(instance.runs.size === 0);
       case 'awaitSignal': {
-        const fact = signals.reader(step.signal)(instance);
-        const retryAfter = step.signal.kind === 'metric' ? Math.min(step.signal.period, 60) : 10;
-        return until(typeof fact === 'number' && fact <= step.atMost, retryAfter);
+        const { signal, atMost } = step;
+        const fact = signals.reader(signal)(instance);
+        const isLow = typeof fact === 'number' && fact <= atMost;
+        if (signal.kind !== 'metric') return until(isLow, 10);
+        // A datapoint counts only if its period began during this step.
+        return until(isLow && (signals.newestDatapoint(signal) ?? now) >= startedAt, Math.min(signal.period, 60));
       }
+      case 'wait':
+        // It makes no call, so it needs no connection.
+        return wait(step, state, context as never);
       default: {
-        const length = step.kind === 'wait' ? step.seconds * SECOND : drain.stepTimes[drain.steps.indexOf(step)];
-        return until(now >= startedAt + length, (startedAt + length - now) / SECOND);
+        const left = startedAt + drain.stepTimes[drain.steps.indexOf(step)] - now;
+        return until(left <= 0, left / SECOND);
       }
     }
   };

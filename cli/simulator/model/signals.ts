@@ -1,4 +1,5 @@
 /** The facts that the handlers' readers would read, taken from the model. */
+import { lookBackOf } from '../../../src/core/metric-window';
 import { describeSignal, type Fact, type MetricSettings, type SignalSettings } from '../../../src/core/signal-settings';
 import { SPOT } from '../../../src/core/request';
 import { holdFact, tagFact } from '../../../src/core/tags';
@@ -56,10 +57,8 @@ export class Signals {
     private readonly contender: Contender,
     private readonly metricDelay: number,
   ) {
-    this.memory = Math.max(
-      0,
-      ...signalsOfContender(contender).map((signal) => (signal.kind === 'metric' ? 3 * signal.period * SECOND : 0)),
-    );
+    const metrics = signalsOfContender(contender).filter((signal) => signal.kind === 'metric');
+    this.memory = Math.max(0, ...metrics.map(lookBackOf)) * SECOND;
   }
 
   /** Notes the instance's load from now on. */
@@ -71,14 +70,11 @@ export class Signals {
     if (loads[half].since <= now - this.memory) loads.splice(0, half);
   }
 
-  /**
-   * When the newest datapoint that the reader would find begins: CloudWatch has a period only some time after it ends,
-   * and the reader looks back three.
-   */
-  public newestDatapoint({ period: seconds }: MetricSettings): number | undefined {
-    const [{ now }, period] = [this.clock, seconds * SECOND];
+  /** When the newest datapoint that the reader would find begins. CloudWatch has it some time after its period ends. */
+  public newestDatapoint(signal: MetricSettings): number | undefined {
+    const [{ now }, period] = [this.clock, signal.period * SECOND];
     const from = (Math.floor((now - this.metricDelay) / period) - 1) * period;
-    return from >= now - 3 * period ? from : undefined;
+    return from >= now - lookBackOf(signal) * SECOND ? from : undefined;
   }
 
   /** Reads one signal as of now. */

@@ -1,5 +1,6 @@
 /** Reads a scenario, and the trace and cloud assemblies that it names. */
 import * as path from 'node:path';
+import { lookBackOf } from '../../../src/core/metric-window';
 import { describeFile, readTextFile } from '../../text-file';
 import type { Contender, Scenario } from '../model/scenario';
 import { signalsOfContender } from '../model/signals';
@@ -19,9 +20,9 @@ function inGroup(contender: Contender, { group: { instanceTypes, metricDelay } }
     ? Object.fromEntries(instanceTypes.map(({ name, weight }) => [name, weight!]))
     : undefined;
   const late = signalsOfContender(contender).flatMap((signal) => {
-    if (signal.kind !== 'metric' || signal.period * SECOND >= metricDelay) return [];
-    return `${signal.name} often has no value: only the last three periods of ${formatLength(signal.period * SECOND)} `
-      + `count, and group.metricDelay is ${formatLength(metricDelay)}.`;
+    if (signal.kind !== 'metric' || (lookBackOf(signal) - 2 * signal.period) * SECOND >= metricDelay) return [];
+    return `${signal.name} often has no value: only the last ${formatLength(lookBackOf(signal) * SECOND)} are read, `
+      + `and group.metricDelay is ${formatLength(metricDelay)}.`;
   });
   return {
     ...contender,

@@ -39,7 +39,8 @@ function rejectIssue(issues: readonly z.core.$ZodIssue[], reject: Reject): never
   if (issue.code === 'unrecognized_keys') {
     return reject([...issue.path, issue.keys[0]], 'is not a known field', `The fields here are ${issue.message}`);
   }
-  return reject(issue.path, `is ${describeInput(issue.input)}`, issue.path.length > 0 ? `Give ${issue.message}` : STARTER);
+  const fix = issue.path.length > 0 ? `Give ${issue.message}` : STARTER;
+  return reject(issue.path, `is ${describeInput(issue.input)}`, fix);
 }
 
 export function parseScenario(text: string, fileName: string): { file: ScenarioFile; reject: Reject } {
