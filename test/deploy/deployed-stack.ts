@@ -6,7 +6,7 @@ import {
   ListStackResourcesCommand,
 } from '@aws-sdk/client-cloudformation';
 import { DynamoDBClient, ScanCommand } from '@aws-sdk/client-dynamodb';
-import { DescribeExecutionCommand, ListExecutionsCommand, SFNClient } from '@aws-sdk/client-sfn';
+import { DescribeExecutionCommand, SFNClient } from '@aws-sdk/client-sfn';
 import { ITEM } from '../../src/core/lease-item';
 import { ROOT, run } from '../packaging/shell';
 import type { Instance } from '../stand-in/account';
@@ -96,19 +96,14 @@ export class DeployedStack {
   /** The last state of each run of the stack's hooks, once all have ended. */
   public async hookRuns(): Promise<any[]> {
     const sfn = this.emulator.miniStack.client(SFNClient);
-    const runs = [];
-    for (const stateMachineArn of await this.physicalIds('AWS::StepFunctions::StateMachine')) {
-      const { executions } = await sfn.send(new ListExecutionsCommand({ stateMachineArn }));
-      for (const { executionArn } of executions!) {
-        const { status, output } = await this.until(`${executionArn} has ended`, async () => {
-          const execution = await sfn.send(new DescribeExecutionCommand({ executionArn }));
-          return execution.status !== 'RUNNING' && execution;
-        });
-        if (status !== 'SUCCEEDED') throw new Error(`${executionArn} ended as ${status}`);
-        runs.push(JSON.parse(output!));
-      }
-    }
-    return runs;
+    return Promise.all((await this.emulator.executionsOf(this.name)).map(async ({ executionArn }) => {
+      const { status, output } = await this.until(`${executionArn} has ended`, async () => {
+        const execution = await sfn.send(new DescribeExecutionCommand({ executionArn }));
+        return execution.status !== 'RUNNING' && execution;
+      });
+      if (status !== 'SUCCEEDED') throw new Error(`${executionArn} ended as ${status}`);
+      return JSON.parse(output!);
+    }));
   }
 
   /** Starts to delete what a scenario has left, so that its functions no longer compete with the other scenarios. */

@@ -39,7 +39,12 @@ function useEverything(
   const fn = usersFunction(stack);
   const bucket = new s3.Bucket(stack, 'Logs');
   const instanceSecurityGroup = instanceRole && new ec2.SecurityGroup(stack, 'Instances', { vpc });
-  const http = Signal.http({ port: 8080, path: '/jobs', instanceSecurityGroup });
+  const http = Signal.http({
+    port: 8080,
+    path: '/jobs',
+    instanceSecurityGroup,
+    tls: { serverName: 'worker.internal' },
+  });
 
   const leases = new WorkLeases(stack, 'Leases', {
     autoScalingGroup,
@@ -52,7 +57,8 @@ function useEverything(
     stopSteps: [HookStep.invoke(fn)],
   });
   [
-    HookStep.drainEcs(cluster),
+    HookStep.drainEcs(cluster, { ignoreTaskFamilies: ['sidecar'] }),
+    HookStep.wait(Duration.minutes(1)),
     HookStep.awaitSignal(http, 0),
     HookStep.awaitSignal(Signal.cpuUtilization(), 5),
     HookStep.runDocument('OurOwnDocument'),
@@ -65,7 +71,7 @@ function useEverything(
     Signal.age(),
     Signal.tag('rank'),
     Signal.metric({ metricNamespace: 'App', metricName: 'Jobs' }),
-    Signal.ecsTasks(cluster),
+    Signal.ecsTasks(cluster, { ignoreTaskFamilies: ['sidecar'] }),
     Signal.fromFunction(fn),
     Signal.leases(leases),
     Signal.idleTime(leases),
@@ -109,6 +115,19 @@ export const FEATURE_STACKS: Record<string, () => Stack> = {
     const group = autoscaling.AutoScalingGroup.fromAutoScalingGroupName(stack, 'Group', 'workers');
     const role = iam.Role.fromRoleName(stack, 'InstanceRole', 'worker');
     return useEverything(stack, new ec2.Vpc(stack, 'Vpc', { natGateways: 1 }), group, role);
+  },
+
+  'an ECS cluster on a warm pool that reuses instances': () => {
+    const { stack, vpc, autoScalingGroup } = stackWithGroup();
+    autoScalingGroup.addWarmPool({ reuseOnScaleIn: true });
+    const steps = [HookStep.drainEcs(new ecs.Cluster(stack, 'Cluster', { vpc }))];
+    new DrainHook(stack, 'Drain', { autoScalingGroup, steps });
+    new CustomTerminationPolicy(stack, 'Policy', {
+      autoScalingGroup,
+      maxTerminating: 1,
+      prefer: [Preference.highest(Signal.age())],
+    });
+    return stack;
   },
 
   'a handler and hooks that the user runs': () => {

@@ -1,12 +1,11 @@
 /** Deploys the packed library with the real CDK CLI. Run one scenario with `npm run test:deploy -- -t Upgrade:`. */
-import * as http from 'node:http';
 import { ACCOUNT, REGION } from '../support/loopback';
 import type { DeployedStack } from './deployed-stack';
-import { listen } from './emulator/ministack';
-import { EXAMPLE_STACKS } from './examples';
+import { EXAMPLE_STACKS, useExampleServers } from './examples';
 import { useEmulator } from './scenario';
 
 const scenario = useEmulator();
+const serveFor = useExampleServers();
 
 const DAY_MS = 86_400_000;
 const LEASED_FLEET = { size: 1, leasesId: 'Leases', afterLeases: 'save-the-logs' };
@@ -19,6 +18,11 @@ async function expectCleanHookRuns(stack: DeployedStack, actions = stack.group.a
   for (const action of actions) expect(action).toMatchObject({ result: 'CONTINUE', endedBy: 'completion' });
 }
 
+async function expectHealthy(stack: DeployedStack): Promise<void> {
+  const { status, output } = await stack.cli('doctor', stack.group.name);
+  if (status !== 0) throw new Error(`doctor ended with status ${status}:\n${output}`);
+}
+
 scenario('ScaleIn', 'the policy spares a busy instance, and its drain waits for the job', async ({ stack, boot, commandsOn }) => {
   const stopCommand = `echo "it's \${WORD-stopping}" >"$SCALE_IN_LEASE_ROOT/stopped"`;
   await stack.deploy({ ...LEASED_FLEET, protectTag: 'keep', launchCommand: 'check-health', stopCommand });
@@ -28,7 +32,7 @@ scenario('ScaleIn', 'the policy spares a busy instance, and its drain waits for 
 
   const newest = await group.launch({ launchTime: oldest.launchTime + DAY_MS / 2 });
   const [worker] = await Promise.all([boot(oldest), boot(newest)]);
-  expect(await stack.cli('doctor', group.name)).toMatchObject({ status: 0 });
+  await expectHealthy(stack);
 
   const finishJob = await worker.startJob('build-4711');
   // The agent reports its jobs within seconds, and until then the drain alone protects them.
@@ -39,6 +43,10 @@ scenario('ScaleIn', 'the policy spares a busy instance, and its drain waits for 
   await stack.untilDrainWaitsFor(oldest);
   expect(await stack.until('the stop command has run', () => worker.machine!.read('stopped'))).toBe('it\'s stopping\n');
   expect(oldest.lifecycleState).toBe('Terminating:Wait');
+  for (const subject of [group.name, oldest.id]) {
+    expect((await stack.cli('explain', subject)).output).toContain('build-4711');
+  }
+  await expectHealthy(stack);
   expect(commandsOn(oldest)).not.toContain('save-the-logs');
 
   expect(await finishJob()).toBe(0);
@@ -124,7 +132,8 @@ scenario('LostEvent', 'the sweep finds a drain whose event never came', async ({
 });
 
 scenario('Destroy', 'a stack is deleted though all its instances are protected, and they drain', async ({ stack, commandsOn }) => {
-  await stack.deploy({ ...LEASED_FLEET, size: 2, protectTag: 'keep' });
+  const groupProperties = { DeletionProtection: 'prevent-force-deletion' };
+  await stack.deploy({ ...LEASED_FLEET, size: 2, protectTag: 'keep', groupProperties });
   const instances = stack.group.inService;
   for (const { tags } of instances) tags.keep = 'true';
   const unprotected = await stack.group.launch();
@@ -150,6 +159,28 @@ scenario('Retained', 'a group that outlives its stack names no function', async 
   expect(stack.group.terminationPolicies).toEqual(['Default']);
 });
 
+scenario('RenamedGroup', 'the old group drains in full', async ({ stack, boot, commandsOn }) => {
+  const fleet = { ...LEASED_FLEET, protectTag: 'keep', launchCommand: 'check-health' };
+  await stack.deploy(fleet);
+  const { group: old } = stack;
+  const [busy] = old.inService;
+  const finishJob = await (await boot(busy)).startJob('build-4711');
+
+  const finishJobDuringDrain = async () => {
+    await stack.untilDrainWaitsFor(busy);
+    expect(commandsOn(busy)).not.toContain('save-the-logs');
+    expect(await finishJob()).toBe(0);
+  };
+  await Promise.all([stack.deploy({ ...fleet, groupId: 'Renamed' }), finishJobDuringDrain()]);
+  expect(old.exists).toBe(false);
+  expect(commandsOn(busy)).toContain('save-the-logs');
+
+  const [successor] = stack.group.inService;
+  expect(commandsOn(successor)).toContain('check-health');
+  expect(await stack.group.scaleIn(1)).toEqual([successor]);
+  await expectCleanHookRuns(stack, [...old.actions, ...stack.group.actions]);
+});
+
 scenario('RenamedLeases', 'the deployment fails before the table or the group changes', async ({ stack }) => {
   await stack.deploy(LEASED_FLEET);
   const tables = await stack.physicalIds('AWS::DynamoDB::Table');
@@ -164,20 +195,14 @@ scenario('RenamedLeases', 'the deployment fails before the table or the group ch
   await expectCleanHookRuns(stack);
 });
 
-/** What the game servers answer. All instances have the address 127.0.0.1. */
-async function serveStatus() {
-  const server = http.createServer((_request, response) => response.end('{ "players": 0 }'));
-  await listen(server, 8080);
-  return server.unref();
-}
-
 for (const { example, stackName } of EXAMPLE_STACKS) {
   scenario(stackName, `the ${example} example deploys, replaces an instance and is destroyed`, async ({ stack }) => {
-    const server = example === 'game-server' ? await serveStatus() : undefined;
+    await serveFor(example, stack);
     await stack.deployExample(example);
     const { group } = stack;
     expect(group.inService).toHaveLength(Number(group.properties.MinSize));
     if (group.inService.length === 0) await group.launch();
+    await expectHealthy(stack);
 
     // No example spares an idle instance from a refresh, whatever the day of the week.
     const others = group.inService.length - 1;
@@ -189,7 +214,6 @@ for (const { example, stackName } of EXAMPLE_STACKS) {
     group.abandon();
     await stack.destroy();
     expect(await stack.status()).toBeUndefined();
-    server?.close().closeAllConnections();
   });
 }
 

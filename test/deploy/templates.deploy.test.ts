@@ -101,7 +101,7 @@ describe.each(Object.keys(STACKS))('%s', (name) => {
   });
 
   // MiniStack creates one resource at a time, so a missing dependency can go unnoticed there.
-  if (!name.includes('imported') && !name.includes('the user runs')) {
+  if (!name.includes('imported group') && !name.includes('the user runs')) {
     test('makes the group wait for all that its first launch and its last drain need', () => {
       const waitedFor = deployment.dependencies(deployment.id('AWS::AutoScaling::AutoScalingGroup'));
       const types = [

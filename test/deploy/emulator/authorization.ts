@@ -22,6 +22,9 @@ interface Check {
   keys: Record<string, unknown>;
 }
 
+/** An instance's session is named after it. */
+export const sessionOf = (caller: string) => caller.split('/').at(-1)!;
+
 const instanceArn = (id: string) => `arn:aws:ec2:${REGION}:${ACCOUNT}:instance/${id}`;
 
 function tagKeys(prefix: string, tags: Record<string, string> = {}) {
@@ -56,7 +59,7 @@ export function checksFor({ caller, action, resource, body }: Request, account: 
   if (service === 'dynamodb' && input.Key) {
     // MiniStack fills in no policy variable, so the caller's own ARN goes in as the variable that stands for it.
     const key = input.Key.instance.S;
-    const isOwn = key === instanceArn(caller.split('/').at(-1)!);
+    const isOwn = key === instanceArn(sessionOf(caller));
     return [{ resource, keys: { 'dynamodb:LeadingKeys': [isOwn ? '${ec2:SourceInstanceARN}' : key] } }];
   }
   return [{ resource, keys: {} }];

@@ -3,18 +3,27 @@ import { setMaxListeners } from 'node:events';
 import * as path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
+import {
+  GetExecutionHistoryCommand,
+  ListExecutionsCommand,
+  ListStateMachinesCommand,
+  SFNClient,
+  type ExecutionListItem,
+} from '@aws-sdk/client-sfn';
 import { ROOT } from '../../packaging/shell';
+import type { Instance } from '../../stand-in/account';
 import { autoScaling } from '../../stand-in/auto-scaling';
 import { ec2 } from '../../stand-in/ec2';
+import { eks } from '../../stand-in/eks';
 import { lifecycle } from '../../stand-in/lifecycle';
 import { StandIn } from '../../stand-in/server';
 import { ssm } from '../../stand-in/ssm';
 import { ACCOUNT, REGION } from '../../support/loopback';
-import { checksFor, type Request } from './authorization';
+import { checksFor, sessionOf, type Request } from './authorization';
 import { MiniStack } from './ministack';
 import { ScalingGroup } from './scaling-group';
 
-const STAND_IN_APIS = [autoScaling, lifecycle, ec2, ssm];
+const STAND_IN_APIS = [autoScaling, lifecycle, ec2, ssm, eks];
 const CDK = path.join(ROOT, 'node_modules', '.bin', 'cdk');
 /** Far longer than any wait takes. It only turns a hang into a message. */
 const PATIENCE_MS = 300_000;
@@ -36,6 +45,8 @@ export class Emulator {
   public readonly groups: ScalingGroup[] = [];
   /** Ends what a failed scenario has left running. */
   private readonly stopping = new AbortController();
+  /** By stack: what an instance does between its start and its launch hook. */
+  public readonly onLaunch = new Map<string, (instance: Instance) => unknown>();
   private readonly requests: Request[] = [];
   private readonly denials: Array<Omit<Request, 'body'>> = [];
 
@@ -50,7 +61,11 @@ export class Emulator {
       this.requests.push(request);
       return checksFor(request, this.standIn.account);
     },
-    denied: (denial: Request) => this.denials.push(denial),
+    denied: (denial: Request) => {
+      // A worker's processes run until its scenario ends, which may be after its instance and its grants have gone.
+      const instance = this.standIn.account.instances.get(sessionOf(denial.caller));
+      if (instance?.state !== 'terminated') this.denials.push(denial);
+    },
   };
 
   private constructor(private readonly folder: string, public readonly standIn: StandIn) {
@@ -96,7 +111,19 @@ export class Emulator {
       if (result) return result as Exclude<NonNullable<Result>, false>;
       await sleep(everyMs, undefined, { signal: this.stopping.signal });
     }
-    throw new Error(`Gave up waiting until ${what}`);
+    const open = (await this.executionsOf(stackName)).filter(({ status }) => status === 'RUNNING');
+    const histories = await Promise.all(open.map(({ executionArn }) => this.miniStack.client(SFNClient)
+      .send(new GetExecutionHistoryCommand({ executionArn, reverseOrder: true, maxResults: 2 }))));
+    throw new Error(`Gave up waiting until ${what}. Open runs: ${JSON.stringify(histories.map(({ events }) => events))}`);
+  }
+
+  /** The executions of a stack's state machines. Each is one run of a hook. */
+  public async executionsOf(stackName: string): Promise<ExecutionListItem[]> {
+    const sfn = this.miniStack.client(SFNClient);
+    const { stateMachines } = await sfn.send(new ListStateMachinesCommand({}));
+    const lists = stateMachines!.filter(({ name }) => name!.startsWith(`${stackName}-`))
+      .map(({ stateMachineArn }) => sfn.send(new ListExecutionsCommand({ stateMachineArn })));
+    return (await Promise.all(lists)).flatMap(({ executions }) => executions!);
   }
 
   public async stop(): Promise<void> {

@@ -15,16 +15,27 @@ import { ACCOUNT, LOOPBACK_ENV, REGION } from '../../support/loopback';
 const TOOLS = path.join(ROOT, '.ci', 'tools');
 const ROOT_CREDENTIALS = { accessKeyId: 'test', secretAccessKey: 'test' };
 
-/** Types that the examples use and MiniStack lacks. They deploy as nothing. */
-const INERT_TYPES = [
-  'AWS::EC2::EIP',
-  'AWS::EC2::FlowLog',
-  'AWS::EC2::NatGateway',
-  'AWS::EC2::SecurityGroupEgress',
-  'AWS::EC2::SecurityGroupIngress',
-  'AWS::ECS::CapacityProvider',
-  'AWS::ECS::ClusterCapacityProviderAssociations',
-];
+/**
+ * Types that MiniStack lacks, or cannot run without Docker, and their attributes.
+ * Such a resource deploys as nothing, and its physical id is its stack's name.
+ */
+const INERT_TYPES = {
+  'AWS::EC2::EIP': { AllocationId: 'eipalloc-0' },
+  'AWS::EC2::FlowLog': {},
+  'AWS::EC2::NatGateway': {},
+  'AWS::EC2::SecurityGroupEgress': {},
+  'AWS::EC2::SecurityGroupIngress': {},
+  'AWS::ECS::CapacityProvider': {},
+  'AWS::ECS::ClusterCapacityProviderAssociations': {},
+  'AWS::EKS::AccessEntry': {},
+  'AWS::EKS::Cluster': {
+    Arn: `arn:aws:eks:${REGION}:${ACCOUNT}:cluster/{id}`,
+    CertificateAuthorityData: '',
+    ClusterSecurityGroupId: 'sg-0',
+    Endpoint: 'https://127.0.0.1:9',
+  },
+  'Custom::AWSCDK-EKS-KubernetesResource': {},
+};
 
 export interface MiniStackOptions {
   /** For its certificate, its log and its functions' code. */

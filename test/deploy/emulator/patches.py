@@ -9,7 +9,6 @@ import os
 import signal
 import sys
 import threading
-import uuid
 from urllib.error import HTTPError
 from urllib.parse import parse_qs
 from urllib.request import ProxyHandler, Request, build_opener
@@ -31,16 +30,16 @@ def wraps(owner, name):
     return lambda patch: table.update({name: lambda *args, **kwargs: patch(original, *args, **kwargs)})
 
 
-def post(url, body, headers):
+def send(method, url, body, headers):
     try:
-        reply = build_opener(ProxyHandler({})).open(Request(url, body, headers))
+        reply = build_opener(ProxyHandler({})).open(Request(url, body, headers, method=method))
     except HTTPError as error:
         reply = error
     return reply.status, {"Content-Type": reply.headers.get("Content-Type", "text/plain")}, reply.read()
 
 
 def call_back(callback, **fields):
-    status, _, body = post(f"{SETTINGS['callbackUrl']}/{callback}", json.dumps(fields).encode(), {})
+    status, _, body = send("POST", f"{SETTINGS['callbackUrl']}/{callback}", json.dumps(fields).encode(), {})
     if status != 200:
         raise ValueError(body.decode())
     return json.loads(body)
@@ -48,11 +47,10 @@ def call_back(callback, **fields):
 
 # CloudFormation
 
-for resource_type in SETTINGS["inertTypes"]:
-    provisioners._RESOURCE_HANDLERS[resource_type] = {
-        "create": lambda *_: (f"inert-{uuid.uuid4().hex[:8]}", {"AllocationId": "eipalloc-0"}),
-        "delete": lambda *_: None,
-    }
+for resource_type, attributes in SETTINGS["inertTypes"].items():
+    def create_nothing(_logical_id, _properties, stack_name, attributes=attributes):
+        return stack_name, {name: value.format(id=stack_name) for name, value in attributes.items()}
+    provisioners._RESOURCE_HANDLERS[resource_type] = {"create": create_nothing, "delete": lambda *_: None}
 
 
 @wraps(provisioners._RESOURCE_HANDLERS["AWS::CloudWatch::Alarm"], "create")
@@ -110,10 +108,11 @@ for service, operations in SETTINGS["standInOperations"].items():
     @wraps(app.SERVICE_HANDLERS, service)
     async def forward(handle, method, path, headers, body, query, operations=operations):
         operation = headers.get("x-amz-target", "").split(".")[-1] or parse_qs(body.decode()).get("Action", [""])[0]
-        if operation not in operations:
+        is_rest = path != "/"
+        if not is_rest and operation not in operations:
             return await handle(method, path, headers, body, query)
         kept = {name: headers[name] for name in ("authorization", "content-type", "x-amz-target") if name in headers}
-        return await asyncio.to_thread(post, SETTINGS["standInUrl"], body, kept)
+        return await asyncio.to_thread(send, method, SETTINGS["standInUrl"] + path, body, kept)
 
 
 @wraps(eventbridge, "_put_events")

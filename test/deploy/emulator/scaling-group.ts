@@ -101,6 +101,7 @@ export class ScalingGroup {
   /** Returns once the instance is in service. It is a day old, unless told otherwise. */
   public async launch(given: Partial<Instance> = {}): Promise<Instance> {
     const instance = this.emulator.standIn.account.launch({ group: this.name, ...given });
+    await this.emulator.onLaunch.get(this.stackName)?.(instance);
     await this.transit(instance, 'launch');
     if (!this.inService.includes(instance)) throw new Error(`The launch of ${instance.id} was abandoned`);
     return instance;
