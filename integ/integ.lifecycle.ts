@@ -21,12 +21,14 @@ const leases = new WorkLeases(stack, 'Leases', {
 leases.drainHook.addStep(HookStep.uploadLogs({ bucket, paths: ['/var/log/job'] }));
 new LaunchHook(stack, 'Ready', {
   autoScalingGroup,
-  steps: [HookStep.runCommand(['cloud-init status --wait', 'test -f /var/log/job/booted'])],
+  steps: [HookStep.runCommand(['cloud-init status --wait || [ $? = 2 ]', 'test -f /var/log/job/booted'])],
 });
-new CustomTerminationPolicy(stack, 'Policy', {
+const policy = new CustomTerminationPolicy(stack, 'Policy', {
   autoScalingGroup,
   protect: [Protection.leased(leases), Protection.tagged('keep', { causes: [TerminationCause.SCALE_IN] })],
 });
+// Question 14: the stack deploys only if CloudWatch accepts these.
+for (const watched of [policy, leases]) watched.addAlarms();
 
 const probe = new Probe(new IntegTest(app, 'Lifecycle', { testCases: [stack] }).assertions, autoScalingGroup);
 const keep = (id: string) =>
@@ -60,10 +62,10 @@ const listing = probe.until(
   { Contents: finished },
 ) as AwsApiCall;
 // The action that the call's name suggests does not exist.
-for (const provider of [listing.provider, listing.waiterProvider!])
+for (const provider of [listing.provider, listing.waiterProvider!]) {
   provider.addToRolePolicy({ Effect: 'Allow', Action: ['s3:ListBucket'], Resource: [bucket.bucketArn] });
+}
 
-// Question 4, with leases and hooks: the runner now destroys the stack, and fails the test unless this protection
-// lifts.
+// Question 4: the runner now destroys the stack, and fails the test unless this protection lifts.
 probe.untilSize(1);
 keep(probe.firstMember());

@@ -1,5 +1,5 @@
-/** The stack that updates.sh deploys, once for each `phase`: `first`, `changed`, `aging` and `removed`. */
-import { App, CfnOutput, Duration, Stack } from 'aws-cdk-lib';
+/** The stack that updates.sh deploys, once for each `phase`: `first`, `changed`, `aging`, `removed` and `last`. */
+import { App, CfnOutput, Duration, RemovalPolicy, Stack } from 'aws-cdk-lib';
 import { TerminationPolicy } from 'aws-cdk-lib/aws-autoscaling';
 import { LogGroup } from 'aws-cdk-lib/aws-logs';
 import { CustomTerminationPolicy, DrainHook, HookStep, Protection, TerminationCause } from 'cdk-scale-in';
@@ -18,6 +18,14 @@ new CfnOutput(stack, 'GroupName', { value: autoScalingGroup.autoScalingGroupName
 const terminationPolicies = phase === 'removed' ? undefined : [TerminationPolicy.OLDEST_INSTANCE];
 const plain = group(stack, 'Plain', 0, { vpc, launchTemplate, terminationPolicies });
 new CfnOutput(stack, 'PlainGroupName', { value: plain.autoScalingGroupName });
+
+// CloudFormation lets go of this group without updating it, so only the library can take the policy off.
+if (phase !== 'removed' && phase !== 'last') {
+  const retained = group(stack, 'Retained', 0, { vpc, launchTemplate, autoScalingGroupName: 'ScaleInUpdatesRetained' });
+  retained.applyRemovalPolicy(RemovalPolicy.RETAIN);
+  const protect = [Protection.tagged('keep')];
+  new CustomTerminationPolicy(stack, 'RetainedPolicy', { autoScalingGroup: retained, protect });
+}
 
 if (phase !== 'removed') {
   new CustomTerminationPolicy(stack, 'Policy', {

@@ -5,6 +5,7 @@ cd "$(dirname "$0")"
 export AWS_DEFAULT_OUTPUT=text AWS_PAGER=''
 
 logs=ScaleInUpdatesPolicy
+retained=ScaleInUpdatesRetained
 failures=0
 check() {
   if [ "$2" = "$3" ]; then echo "ok: $1"; else echo "FAILED: $1: got '$2', expected '$3'"; failures=$((failures + 1)); fi
@@ -48,9 +49,16 @@ complete_action() {
   on_group complete-lifecycle-action --lifecycle-hook-name "$1" --instance-id "$instance" --lifecycle-action-result CONTINUE
 }
 
+clean_up() {
+  set +e
+  run_cdk destroy --force
+  aws autoscaling delete-auto-scaling-group --auto-scaling-group-name "$retained"
+  aws logs delete-log-group --log-group-name "$logs"
+}
+
 roles_before=$(default_roles)
 aws logs create-log-group --log-group-name "$logs"
-trap 'run_cdk destroy --force; aws logs delete-log-group --log-group-name "$logs"' EXIT
+trap clean_up EXIT
 deploy first
 if [ "$roles_before" = 0 ]; then
   check 'question 6: a first deployment creates the service-linked role' "$(default_roles)" 1
@@ -96,8 +104,9 @@ fi
 deploy removed
 check 'question 5: CloudFormation resets policies that a template drops' "$(describe "$(output PlainGroupName)" TerminationPolicies)" Default
 check 'question 5: removing the construct leaves no function listed' "$(describe "$group" TerminationPolicies)" Default
+check 'questions 12 and 13: the library takes its function off a retained group' "$(describe "$retained" TerminationPolicies)" Default
 
-deploy first
+deploy last
 aws ec2 create-tags --resources "$(instance_in InService)" --tags Key=keep,Value=true
 deletion_began=$(date +%s)
 run_cdk destroy --force
