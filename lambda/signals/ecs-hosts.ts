@@ -60,19 +60,17 @@ export class HostFinder {
     ];
   }
 
+  /** Finds hosts that no earlier call has met, and settles each id once all of its hosts are known. */
   private async search(
     ids: string[],
     recalled: Promise<void>,
     isOpen: (id: string) => boolean,
     settle: (id: string) => void,
   ) {
-    const lookUp = (some: string[]) =>
-      all(
-        some.filter(isOpen).map(async (id) => {
-          await this.describe(await this.cluster.hostArnsOf(id));
-          settle(id);
-        }),
-      );
+    const lookUp = (some: string[]) => all(some.filter(isOpen).map(async (id) => {
+      await this.describe(await this.cluster.hostArnsOf(id));
+      settle(id);
+    }));
     if (ids.length === 0 || (ids.length <= FEW && !this.listing)) return lookUp(ids);
 
     const urgent = unawaited(lookUp(this.memory.listing ? ids.slice(0, URGENT) : []));
@@ -87,7 +85,10 @@ export class HostFinder {
     const { instanceOf, undescribed } = this.memory;
     const describeBatch = async (batch: string[]) => {
       const hosts = await this.cluster.hosts(batch);
-      for (const arn of batch) [instanceOf, undescribed].forEach((kept) => kept.delete(arn));
+      for (const arn of batch) {
+        instanceOf.delete(arn);
+        undescribed.delete(arn);
+      }
       for (const host of hosts) {
         const { ec2InstanceId: id, containerInstanceArn: arn } = host;
         instanceOf.set(arn, id);
@@ -97,10 +98,8 @@ export class HostFinder {
     };
 
     for (const arn of arns) if (!instanceOf.has(arn)) undescribed.add(arn);
-    for (const batch of chunks(
-      arns.filter((arn) => !this.describing.has(arn)),
-      PAGE_SIZE,
-    )) {
+    const unasked = arns.filter((arn) => !this.describing.has(arn));
+    for (const batch of chunks(unasked, PAGE_SIZE)) {
       const work = describeBatch(batch);
       for (const arn of batch) this.describing.set(arn, work);
     }

@@ -11,8 +11,10 @@ import { unawaited, type ReadContext, type Reading, type SignalReader } from './
 
 /** Describing more would leave no requests to count any. Larger fleets take turns. */
 const HOSTS_PER_READING = 2500;
-/** Hosts whose tasks are listed side by side: those that a rule needs, and those that an estimate would do for. */
-const COUNTED_AT_ONCE = { needed: 56, emptiest: 24 };
+/** The most hosts whose tasks are listed side by side. Up to this many, no count is an estimate. */
+const COUNTED_AT_ONCE = 56;
+/** How many of the emptiest are counted on a larger fleet, for a ranking. */
+const COUNTED_FOR_RANKING = 24;
 
 /** An instance that has tasks. */
 interface Busy {
@@ -90,9 +92,10 @@ class TaskCounter {
     await Promise.all([...stages.values()].map((chosen) => this.count(chosen, daemons).catch(this.note)));
 
     // Hosts of one group tend to run the same daemons, so those that were counted improve the estimate for the rest.
+    // Where they differ, the estimate errs on the busy side.
     if (this.leftOut.size === 0) return;
-    const mostLeftOut = Math.max(...this.leftOut.values());
-    for (const busy of waiting) if (!this.leftOut.has(busy)) this.estimate(busy, mostLeftOut);
+    const fewestLeftOut = Math.min(...this.leftOut.values());
+    for (const busy of waiting) if (!this.leftOut.has(busy)) this.estimate(busy, fewestLeftOut);
   }
 
   private async count(chosen: Busy[], daemons: Daemon[]): Promise<void> {
@@ -123,9 +126,7 @@ class TaskCounter {
     this.cluster.finish(busy.id);
   }
 
-  /**
-   * Unfinished counts first. Then the emptiest of each zone, which an answer is likeliest to need, and the most urgent.
-   */
+  /** Unfinished counts first. Then, by turns, the emptiest of each zone and the most urgent. */
   private choose(waiting: Busy[]): Busy[] {
     const byUrgency = waiting.toSorted((a, b) => this.places.get(a.id)! - this.places.get(b.id)!);
     const emptiestFirst = (some: Busy[]) => {
@@ -137,10 +138,10 @@ class TaskCounter {
       ...byUrgency.filter(({ id }) => this.cluster.unfinished.has(id)),
       ...interleave([emptiestFirst(needed), needed]),
     ]);
-    // An instance that a rule is known to hold is counted only on a small fleet, for the log.
-    const wantsMore = !this.reading.protects || waiting.length <= COUNTED_AT_ONCE.emptiest;
-    if (wantsMore) for (const busy of emptiestFirst(byUrgency).slice(0, COUNTED_AT_ONCE.emptiest)) chosen.add(busy);
-    return [...chosen].slice(0, COUNTED_AT_ONCE.needed);
+    // The rest have an estimate.
+    const more = waiting.length <= COUNTED_AT_ONCE ? waiting.length : this.reading.protects ? 0 : COUNTED_FOR_RANKING;
+    for (const busy of emptiestFirst(byUrgency).slice(0, more)) chosen.add(busy);
+    return [...chosen].slice(0, COUNTED_AT_ONCE);
   }
 
   private give(id: string, count: number): void {

@@ -80,6 +80,13 @@ test.each([
   expect(reads().length).toBeLessThanOrEqual(90);
 });
 
+test('in a ranking, a host that lacks the daemon is not taken for one that runs nothing else', async () => {
+  const { ids, hosts } = fleetOf(300, ['logs'], (n) => (n === 3 ? 0 : 4));
+  for (const host of hosts.slice(10, 60)) host.tasks.slice(0, 4).forEach((task) => cluster().stop(task));
+  const { facts } = await readFacts(aws(), SIGNAL, [ids], { exactUpTo: -Infinity });
+  expect(ids.filter((id) => facts[id] === 0)).toEqual([ids[3]]);
+});
+
 test('a count is read anew in each call, even if the total stays the same', async () => {
   const { ids, hosts } = fleetOf(6, ['logs'], () => 0);
   const warm = new Store();
