@@ -58,6 +58,15 @@ describe('examples', () => {
       answer({ instances: named({ a1: { busy: 1 } }), asked: [['a', 1]], cause, causes: ['SCALE_IN'] }),
     ).toHaveLength(count));
 
+  test.each([['missing', 'unavailable', []], [undefined, 'not-examined', ['b1']]])(
+    'a member whose purchase option is %s stays, as %s',
+    (fact, verdict, pending) => {
+      const world = situation({ instances: named({ a1: { busy: 1 }, b1: { offered: false } }), asked: [['a', 1]] });
+      const decision = decide({ ...world, spot: new Map(fact ? [['b1', fact]] : []) });
+      expect([decision.answer, decision.verdicts()[1].verdict, decision.pending()]).toEqual([[], verdict, pending]);
+    },
+  );
+
   const weights = { s: 1, m: 2, l: 4 };
   test.each([
     [1, ['a1']],

@@ -226,6 +226,15 @@ describe('teardown', () => {
     expect((await fn.call(request)).ids).toEqual([]);
   });
 
+  test('a new group of the same name is not taken for the one whose stack is being deleted', async () => {
+    stackIs('DELETE_IN_PROGRESS');
+    const [fn, request] = [policy.virtual(aws()), policyRequest([held()], 1)];
+    await fn.call(request);
+    aws().account.group().tags['aws:cloudformation:stack-id'] = 'another';
+    aws().account.state(stacksState).set('another', { status: 'CREATE_COMPLETE', resources: {} });
+    expect((await fn.call(request)).ids).toEqual([]);
+  });
+
   test('nothing lifts when CloudFormation cannot be read', async () => {
     stackIs(CLEANUP, { resource: null });
     aws().fault = ({ operation }) => (operation === 'DescribeStackResource' ? 'denied' : undefined);
