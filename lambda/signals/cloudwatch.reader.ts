@@ -1,4 +1,5 @@
 import { defaultEndpointResolver } from '@aws-sdk/client-cloudwatch/dist-es/endpoint/endpointResolver';
+import { lookBackOf } from '../../src/core/metric-window';
 import type { Fact, MetricSettings } from '../../src/core/signal-settings';
 import { jsonProtocol } from '../aws/json-protocol';
 import { Batches } from './batches';
@@ -28,19 +29,17 @@ const cloudWatch = jsonProtocol({
 const LIMITS = { largest: 500, requests: 80 };
 /** A value that protects is bought again this soon, since a new datapoint can arrive at any point of a long period. */
 const PROTECTING_MAX_AGE_SECONDS = 60;
-/** Under basic monitoring AWS publishes a datapoint every five minutes, and late, whatever period is asked for. */
-const AWS_METRIC_MAX_AGE_SECONDS = 900;
 
 /** The time in which to look for the newest datapoint, in seconds since the epoch. */
-function windowOf({ namespace, period, statistic }: MetricSettings, now: number) {
+function windowOf(settings: MetricSettings, now: number) {
+  const { period, statistic } = settings;
   // CloudWatch counts periods from the start, which it rounds down to the minute. So the end is rounded too, or the
   // newest datapoint would cover only a sliver of time. A total needs its whole period. Any other statistic of a long
   // period takes in the current minute, in which a job may just have begun.
   const step = Math.min(period, 60);
   const isTotal = /^(Sum|SampleCount|t[cs])/i.test(statistic);
   const EndTime = (period > 60 && !isTotal ? Math.ceil : Math.floor)(now / 1000 / step) * step;
-  const periods = Math.max(3, namespace.startsWith('AWS/') ? Math.ceil(AWS_METRIC_MAX_AGE_SECONDS / period) : 0);
-  return { StartTime: EndTime - periods * period, EndTime };
+  return { StartTime: EndTime - lookBackOf(settings), EndTime };
 }
 
 function queriesFor(settings: MetricSettings, ids: readonly string[], groupName: string) {
