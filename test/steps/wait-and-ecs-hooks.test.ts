@@ -25,11 +25,20 @@ const waits = (...durations) => () => durations.map((duration) => HookStep.wait(
 test.each<[string, (given: any) => HookStep[], RegExp]>([
   ['a wait as long as the timeout', waits(Duration.hours(1)), /take 3600 seconds.*lengthen timeout/],
   ['waits that add up to it', waits(Duration.minutes(40), Duration.minutes(30)), /take 4200 seconds/],
+  [
+    'a wait that leaves later steps too little',
+    waits(Duration.minutes(56), Duration.seconds(1)),
+    /less the 300 seconds/,
+  ],
   ['a wait of no time', waits(Duration.seconds(0)), /0 seconds. Give a longer/],
   ['a wait of a number', waits(30), /given 30, but needs a Duration/],
-  ['a deploy-time wait', ({ stack }) => {
-    return [HookStep.wait(Duration.seconds(new CfnParameter(stack, 'Wait', { type: 'Number' }).valueAsNumber))];
-  }, /fixed Duration/],
+  [
+    'a deploy-time wait',
+    ({ stack }) => {
+      return [HookStep.wait(Duration.seconds(new CfnParameter(stack, 'Wait', { type: 'Number' }).valueAsNumber))];
+    },
+    /fixed Duration/,
+  ],
   ['a task family with a revision', (given) => [drainEcs(given, ['monitor:3'])], /with no revision/],
 ])('%s is refused', (_, steps, message) => {
   expect(hooked(steps)).toThrow(message);

@@ -1,11 +1,21 @@
 import type { Duration } from 'aws-cdk-lib';
+import { secondsForLaterSteps, type Transition } from '../../core/hook-settings';
 import type { WaitStepSettings } from '../../core/step-settings';
-import { fail } from '../../private/errors';
+import { atSynth, fail } from '../../private/errors';
 import type { StepHost } from '../../private/step-host';
 import type { HookBase } from '../hook-base';
 
+/** The waits up to the step at `index` have to end before the hook gives up on that step. */
+function checkWaitFits({ timeout, _steps: steps }: HookBase, transition: Transition, index: number): string[] {
+  const waited = steps.slice(0, index + 1).reduce((sum, step) => sum + (step.kind === 'wait' ? step.seconds : 0), 0);
+  const reserved = transition === 'launch' ? 0 : secondsForLaterSteps(steps.length, index, timeout.toSeconds());
+  if (waited < timeout.toSeconds() - reserved) return [];
+  const less = reserved > 0 ? `, less the ${Math.round(reserved)} seconds that a drain keeps for later steps` : '';
+  return [`HookStep.wait would always time out: by the end of step ${index + 1} the waits take ${waited} seconds, and the hook has ${timeout.toHumanString()}${less}. Shorten the wait, or lengthen timeout.`];
+}
+
 /** @internal */
-export function bindWait({ scope }: StepHost, duration: Duration): WaitStepSettings {
+export function bindWait({ scope, transition }: StepHost, duration: Duration): WaitStepSettings {
   if (typeof duration?.isUnresolved !== 'function') fail(scope, `HookStep.wait was given ${duration}, but needs a Duration.`);
   if (duration.isUnresolved()) {
     fail(scope, 'HookStep.wait was given a deploy-time value, but has to be checked against the hook\'s timeout. Give a fixed Duration.');
@@ -13,10 +23,8 @@ export function bindWait({ scope }: StepHost, duration: Duration): WaitStepSetti
   const seconds = Math.ceil(duration.toSeconds({ integral: false }));
   if (!(seconds > 0)) fail(scope, `HookStep.wait was given ${seconds} seconds. Give a longer Duration, or remove the step.`);
 
-  const { timeout, _steps: earlier } = scope as HookBase;
-  const total = earlier.reduce((sum, step) => sum + (step.kind === 'wait' ? step.seconds : 0), seconds);
-  if (total >= timeout.toSeconds()) {
-    fail(scope, `its HookStep.wait steps take ${total} seconds, so every action would outlast the timeout of ${timeout.toHumanString()}. Shorten the wait, or lengthen timeout.`);
-  }
+  const hook = scope as HookBase;
+  const index = hook._steps.length;
+  atSynth(scope, () => checkWaitFits(hook, transition, index));
   return { kind: 'wait', seconds };
 }
