@@ -1,94 +1,106 @@
-/** What a lease adds to a job, with the real AWS CLI, and what the leases signal takes. */
+/** What a lease costs a job and its instance, with the real agent and AWS CLI. */
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { deployLeases } from '../test/leases/fleet';
-import { Machine } from '../test/leases/machine';
-import { outcomeOf, POLICY_APIS } from '../test/policy/harness';
-import { dynalite, dynamoDb, KEY_PREFIX, setLease } from '../test/stand-in/dynamodb';
-import { policyRequest } from '../test/stand-in/request';
-import { StandIn, type Api } from '../test/stand-in/server';
-import { invokeCold } from '../test/support/function-process';
-import { median, medians, untilIdle, type Row } from './measure';
+import * as fs from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { TABLE, until, type Running } from '../test/leases/machine';
+import { World } from '../test/leases/world';
+import { KEY_PREFIX } from '../test/stand-in/dynamodb';
+import { medians, type Row } from './measure';
 
-type Stack = ReturnType<typeof deployLeases>;
+const WINDOW_SECONDS = 60;
+const HELD = 200;
+const JOBS_A_MINUTE = 300;
+/** `/proc` counts in hundredths of a second. */
+const TICKS = 100;
 
-const replies = () => new Map<string, Promise<unknown>>();
-
-/** dynalite walks the whole table for each part of a scan, which would swamp what is measured. The table does not change, so its replies are kept. */
-const keptReads: Api = {
-  ...dynamoDb,
-  operations: Object.fromEntries(['Scan', 'BatchGetItem'].map((operation) => [operation, (input, { account }) => {
-    const [kept, key] = [account.state(replies), JSON.stringify(input)];
-    if (!kept.has(key)) kept.set(key, dynalite(account, operation, input));
-    return kept.get(key);
-  }])),
-};
-
-async function client(aws: StandIn, { table, userData, createTable }: Stack): Promise<Row[]> {
-  await createTable(aws.account);
-  const machine = await Machine.start(aws, { realTools: true, userData });
+async function startWorld(): Promise<World> {
+  const world = await World.start({ realTools: true, stopCommand: 'true' });
   // As on an instance: the CLI gets its credentials from instance metadata, which is the machine's mock.
-  const { AWS_EC2_METADATA_DISABLED: _disabled, AWS_ACCESS_KEY_ID: _id, AWS_SECRET_ACCESS_KEY: _key, ...env } = machine.env;
-  const released: number[] = [];
-  const time = async (program: string, ...args: string[]) => {
-    const start = performance.now();
-    const child = spawn(program, args, { env, stdio: ['ignore', 'ignore', 'pipe'] });
-    const closed = once(child.stderr.resume(), 'close');
-    const [status] = await once(child, 'exit');
-    const ms = performance.now() - start;
-    if (status !== 0) throw new Error(`${program} exited with ${status}`);
-    // The watcher keeps standard error open until it has released the lease.
-    await closed;
-    if (program === machine.client) released.push(performance.now() - start - ms);
-    return ms;
-  };
-  try {
-    const key = JSON.stringify({ instance: { S: KEY_PREFIX + machine.id } });
-    const [leased, bare, oneCall] = await medians(11, () => time(machine.client, 'run', '--', 'true'), () => time('true'), () => time('aws', 'dynamodb', 'get-item', '--table-name', table, '--key', key, '--endpoint-url', aws.url));
-    const added = leased - bare;
-    return [
-      { work: '`scale-in-lease run -- true` adds', result: `${added.toFixed(0)} ms, ${(added / oneCall).toFixed(2)}x one call of the AWS CLI` },
-      { work: 'The lease is released in the background after', result: `${median(released).toFixed(0)} ms` },
-    ];
-  } finally {
-    await machine.stop();
-  }
+  const unset = ['AWS_EC2_METADATA_DISABLED', 'AWS_ACCESS_KEY_ID', 'AWS_SECRET_ACCESS_KEY'];
+  await world.machine.startAgent(Object.fromEntries(unset.map((name) => [name, undefined])));
+  return world;
 }
 
-/** The one idle instance comes last, so the answer needs every fact. */
-async function signal(aws: StandIn, { deployment, table, createTable }: Stack, size: number): Promise<Row> {
-  aws.reset();
-  await createTable(aws.account);
-  const fleet = Array.from({ length: size }, () => aws.account.launch());
-  for (const { id } of fleet.slice(0, -1)) await setLease(aws.account, table, id, 'run#12345-0a1b2c3d', Date.now() + 3_600_000);
-  const ask = async () => outcomeOf(await invokeCold(deployment.policyFunction(), aws.env, policyRequest(fleet, 1)));
-  for (let known = -1; known < aws.account.state(replies).size;) {
-    known = aws.account.state(replies).size;
-    await ask();
-    await Promise.all(aws.account.state(replies).values());
+/** Seconds of CPU of a process and of the children that it has waited for. */
+function cpuOf({ process: { pid } }: Running): number {
+  const fields = fs.readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ').pop()!.split(' ');
+  return fields.slice(11, 15).reduce((sum, ticks) => sum + Number(ticks), 0) / TICKS;
+}
+
+const percent = (cpuSeconds: number) => 100 * cpuSeconds / WINDOW_SECONDS;
+
+async function oneJob({ machine }: World): Promise<Row> {
+  const time = (program: string, ...args: string[]) => async () => {
+    const start = performance.now();
+    const [status] = await once(spawn(program, args, { env: machine.env, stdio: 'ignore' }), 'exit');
+    if (status !== 0) throw new Error(`${program} exited with ${status}`);
+    return performance.now() - start;
+  };
+  const key = JSON.stringify({ instance: { S: KEY_PREFIX + machine.id } });
+  const [leased, oneCall] = await medians(
+    11,
+    time(machine.client, 'run', '--', 'true'),
+    time('aws', 'dynamodb', 'get-item', '--table-name', TABLE, '--key', key),
+  );
+  const ratio = oneCall / leased;
+  const result = `${leased.toFixed(1)} ms, ${ratio.toFixed(0)}x as fast as one call of the AWS CLI`;
+  return { work: '`scale-in-lease run -- true`', result, goal: '50x', met: ratio >= 50 };
+}
+
+async function idle({ machine }: World): Promise<Row> {
+  // The window then holds one renewal, well clear of its ends.
+  await sleep(15_000);
+  const before = cpuOf(machine.agent!);
+  await sleep(WINDOW_SECONDS * 1000);
+  const used = percent(cpuOf(machine.agent!) - before);
+  return { work: 'The agent, idle', result: `${used.toFixed(2)}% of a core`, goal: 'under 2%', met: used < 2 };
+}
+
+async function busy({ aws, machine }: World): Promise<Row> {
+  const hold = `for _ in ${'x '.repeat(HELD)}; do scale-in-lease run -- sleep 600 & done; wait`;
+  machine.spawn(machine.sh, ['-c', hold]);
+  await until(() => machine.leases.length === HELD);
+  // One lease changes its name every five seconds, so that the hints differ at every chance to write them.
+  const worker = machine.spawn(machine.sh, ['-ec', `while read -r n; do
+    scale-in-lease run -- true
+    [ $((n % 25)) != 0 ] || { scale-in-lease release "a$((n - 25))"; scale-in-lease acquire "a$n" --pid $$; }
+  done`]);
+
+  const [cpuBefore, callsBefore, start] = [cpuOf(machine.agent!), aws.calls.length, performance.now()];
+  for (let job = 1; job <= JOBS_A_MINUTE; job++) {
+    worker.process.stdin!.write(`${job}\n`);
+    await sleep(start + job * 60_000 / JOBS_A_MINUTE - performance.now());
   }
-  await untilIdle();
-  let exact = true;
-  const [ms] = await medians(5, async () => {
-    aws.calls = [];
-    const outcome = await ask();
-    exact &&= String(outcome.ids) === fleet.at(-1)!.id;
-    return outcome.ms;
-  });
-  const requests = aws.calls.filter(({ service }) => service === 'dynamodb').length;
-  const result = `${ms.toFixed(0)} ms, ${requests} requests${exact ? '' : ', not always exact'}`;
-  return { work: `Cold, ${size.toLocaleString('en')} candidates, all leased but one`, result, goal: 'exact in 1,500 ms', met: exact && ms <= 1500 };
+  if (worker.process.exitCode !== null) throw new Error(`A job failed: ${worker.output.stderr}`);
+  const [agent, clients] = [percent(cpuOf(machine.agent!) - cpuBefore), percent(cpuOf(worker))];
+  const writes = aws.calls.length - callsBefore;
+  return {
+    work: `${HELD} held leases and ${JOBS_A_MINUTE} jobs a minute`,
+    result: `${(agent + clients).toFixed(1)}% of a core (the agent ${agent.toFixed(1)}%), ${writes} writes a minute`,
+    goal: 'under 10%, at most 6 writes',
+    met: agent + clients < 10 && writes <= 6,
+  };
+}
+
+/** The hook looks as often as its step asks it to. */
+async function release({ drain }: World): Promise<Row> {
+  const start = performance.now();
+  for (let look = await drain.look(); look.status === 'waiting'; look = await drain.look()) {
+    await sleep(look.retryAfter! * 1000);
+  }
+  const seconds = (performance.now() - start) / 1000;
+  const work = 'An idle instance, from cordon to release';
+  return { work, result: `${seconds.toFixed(0)} s`, goal: 'under 30 s', met: seconds < 30 };
 }
 
 export async function run(): Promise<Row[]> {
-  const stack = deployLeases();
-  const aws = await StandIn.start(...POLICY_APIS, keptReads, dynamoDb);
+  const [quiet, loaded] = [await startWorld(), await startWorld()];
   try {
-    await untilIdle();
-    const rows = await client(aws, stack);
-    for (const size of [10, 1000, 30_000]) rows.push(await signal(aws, stack, size));
-    return rows;
+    // CPU is counted by process, so the two instances can run side by side.
+    const idleRow = idle(quiet);
+    return [await oneJob(loaded), ...await Promise.all([idleRow, busy(loaded)]), await release(quiet)];
   } finally {
-    await aws.stop();
+    await Promise.all([quiet.stop(), loaded.stop()]);
   }
 }

@@ -94,8 +94,9 @@ check_number() {
 }
 
 # Sets $state, $until and $now, and what the agent tells of the instance. Fails if the gate is missing or stale.
+# Given 1 as the time, it saves a call of `date` and takes a stale gate too.
 read_gate() {
-  read -r state until 2>/dev/null <"$dir/gate" && now=$(date +%s) && [ "$until" -ge "$now" ] || return
+  read -r state until 2>/dev/null <"$dir/gate" && now=${1:-$(date +%s)} && [ "$until" -ge "$now" ] || return
   read -r id cordon target agent_namespace 2>/dev/null <"$dir/instance" || true
 }
 
@@ -152,7 +153,7 @@ renew() {
 hold() {
   started "$2" || die 64 "there is no process $2"
   process=$2-$born
-  admit
+  read_gate 1 && [ "$state" = open ] || admit
   if [ "$namespace" = "${agent_namespace-$namespace}" ]; then
     lease=$dir/leases/$1#$process
     # With -C, a link that someone has put in the lease's place is not followed.
@@ -162,7 +163,7 @@ hold() {
     # The agent cannot see this process, so the lease is a time.
     lease=$dir/leases/$1#$process.$namespace
     [ -e "$lease" ] || made=$lease
-    stamp "$lease" $((now + 90))
+    stamp "$lease" $(($(date +%s) + 90))
   fi || refuse 69 "cannot write to $dir/leases"
   admit
   is_process "${lease##*#}" || { renew "$process" "$lease" & }
@@ -411,8 +412,14 @@ read_leases() {
   true >../looked
   set --
   for lease in *#* .*#*; do
-    if is_process "${lease##*#}"; then
-      if lives "${lease##*#}"; then tally "$lease"; elif [ $# -lt 500 ]; then set -- "$@" "./$lease"; fi
+    process=${lease##*#}
+    if is_process "$process"; then
+      # While the gate is open the count is only a hint, so past 20 a quick look will do.
+      if [ "$state" = open ] && [ "$count" -gt 20 ] && [ -e "/proc/${process%-*}" ] || lives "$process"; then
+        tally "$lease"
+      elif [ $# -lt 500 ]; then
+        set -- "$@" "./$lease"
+      fi
     elif [ -L "$lease" ] || [ ! -e "$lease" ]; then
       continue
     elif ! [ "$lease" -ot ../looked ]; then

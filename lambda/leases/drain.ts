@@ -25,8 +25,6 @@ export interface LapseWatch {
   readonly lastLook: number;
 }
 
-export type Doubt = LapseWatch;
-
 const LOOK_EVERY_SECONDS = 15;
 /** A longer gap between two looks may have hidden an outage, so it counts for no more than this. */
 const LONGEST_TRUSTED_GAP_SECONDS = 120;

@@ -65,6 +65,17 @@ onEachShell('a change of jobs brings the next write forward', {}, async ({ machi
   expect(await hints()).toMatchObject({ jobs: 0, idleSince: seen });
 });
 
+onEachShell('among many leases, one whose process id was reused holds no drain', {}, async (world) => {
+  const { machine, drain } = world;
+  await machine.startAgent();
+  const take = (name: string, born: string) => machine.write(`run/scale-in-lease/leases/${name}#${process.pid}-${born}`);
+  for (let n = 0; n < 30; n++) take(`live-${n}`, startTimeOf(process.pid));
+  take('reused', '1');
+  await drain.look();
+  await world.gateBecomes('closed');
+  expect(machine.leases).toEqual(Array(30).fill(expect.stringMatching(/^live/)));
+});
+
 onEachShell('the table is read every few seconds only while the instance is leaving', {}, async (world) => {
   const { machine } = world;
   await machine.startAgent();

@@ -4,6 +4,7 @@ import * as fs from 'node:fs';
 import * as path from 'node:path';
 import { installCommands } from '../../src/leases/client';
 import { startTimeOf, until, which, type Machine } from './machine';
+import { afterEachGateRead } from './race/client-steps';
 import { inWorld, onEachShell } from './world';
 
 jest.setTimeout(180_000);
@@ -96,13 +97,10 @@ onEachShell('a closed gate refuses every new lease, and lets a live one renew', 
 
 onEachShell('a gate that closes as the lease is made refuses the job, and no lease stays', {}, async ({ machine }) => {
   await machine.startAgent();
-  const gate = path.join(machine.folder, 'gate');
-  // The client calls `date` just after each read of the gate.
-  machine.replace('date', `[ -e '${gate}.armed' ] && mv '${gate}.armed' '${gate}'; echo ${machine.clock}`);
-  for (const args of [['run', 'true'], ['acquire', 'job', '--pid', `${process.pid}`]]) {
-    fs.writeFileSync(gate, `open ${machine.clock + 60}\n`);
-    fs.writeFileSync(`${gate}.armed`, `closed ${machine.clock + 60}\n`);
-    expect([(await machine.run(args)).status, machine.leases]).toEqual([75, []]);
+  const setGate = (state: string) => machine.write('run/scale-in-lease/gate', `${state} ${machine.clock + 60}\n`);
+  for (const args of [['run', 'true'], ['acquire', 'job', '--pid', `${process.pid}`], ['acquire', 'job', '--ttl', '9']]) {
+    setGate('open');
+    expect([await afterEachGateRead(machine, args, () => setGate('closed')), machine.leases]).toEqual([75, []]);
   }
 });
 

@@ -1,0 +1,70 @@
+/** What `Signal.leases` takes in a cold policy function. */
+import { deployLeases } from '../test/leases/fleet';
+import { outcomeOf, POLICY_APIS } from '../test/policy/harness';
+import { dynalite, dynamoDb, KEY_PREFIX } from '../test/stand-in/dynamodb';
+import { policyRequest } from '../test/stand-in/request';
+import { StandIn, type Api } from '../test/stand-in/server';
+import { invokeCold } from '../test/support/function-process';
+import { medians, untilIdle, type Row } from './measure';
+
+type Stack = ReturnType<typeof deployLeases>;
+
+const replies = () => new Map<string, Promise<unknown>>();
+
+/** dynalite walks the whole table for each part of a scan, which would swamp what is measured. The table does not change, so its replies are kept. */
+const keptReads: Api = {
+  ...dynamoDb,
+  operations: Object.fromEntries(['Scan', 'BatchGetItem'].map((operation) => [operation, (input, { account }) => {
+    const [kept, key] = [account.state(replies), JSON.stringify(input)];
+    if (!kept.has(key)) kept.set(key, dynalite(account, operation, input));
+    return kept.get(key);
+  }])),
+};
+
+/** The one idle instance comes last, so the answer needs every fact. */
+async function signal(aws: StandIn, { deployment, table, createTable }: Stack, size: number): Promise<Row> {
+  aws.reset();
+  await createTable(aws.account);
+  const fleet = Array.from({ length: size }, () => aws.account.launch());
+  const now = Math.floor(Date.now() / 1000);
+  for (const instance of fleet) {
+    const jobs = instance === fleet.at(-1) ? 0 : 3;
+    const numbers = Object.entries({ format: 1, expires: now + 259_200, 'lease:#agent': now + 3600, jobs, idleSince: now });
+    const Item = {
+      instance: { S: KEY_PREFIX + instance.id },
+      names: { S: Array(jobs).fill('0190a1b2-c3d4-4e5f-8a9b-0c1d2e3f4a5b').join(', ') },
+      ...Object.fromEntries(numbers.map(([name, value]) => [name, { N: `${value}` }])),
+    };
+    await dynalite(aws.account, 'PutItem', { TableName: table, Item });
+  }
+  const ask = async () => outcomeOf(await invokeCold(deployment.policyFunction(), aws.env, policyRequest(fleet, 1)));
+  for (let known = -1; known < aws.account.state(replies).size;) {
+    known = aws.account.state(replies).size;
+    await ask();
+    await Promise.all(aws.account.state(replies).values());
+  }
+  await untilIdle();
+  let exact = true;
+  const [ms] = await medians(5, async () => {
+    aws.calls = [];
+    const outcome = await ask();
+    exact &&= String(outcome.ids) === fleet.at(-1)!.id;
+    return outcome.ms;
+  });
+  const requests = aws.calls.filter(({ service }) => service === 'dynamodb').length;
+  const result = `${ms.toFixed(0)} ms, ${requests} requests${exact ? '' : ', not always exact'}`;
+  return { work: `Cold, ${size.toLocaleString('en')} candidates, all leased but one`, result, goal: 'exact in 1,500 ms', met: exact && ms <= 1500 };
+}
+
+export async function run(): Promise<Row[]> {
+  const stack = deployLeases();
+  const aws = await StandIn.start(...POLICY_APIS, keptReads, dynamoDb);
+  try {
+    await untilIdle();
+    const rows: Row[] = [];
+    for (const size of [10, 1000, 30_000]) rows.push(await signal(aws, stack, size));
+    return rows;
+  } finally {
+    await aws.stop();
+  }
+}
