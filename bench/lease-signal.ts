@@ -11,7 +11,10 @@ type Stack = ReturnType<typeof deployLeases>;
 
 const replies = () => new Map<string, Promise<unknown>>();
 
-/** dynalite walks the whole table for each part of a scan, which would swamp what is measured. The table does not change, so its replies are kept. */
+/**
+ * dynalite walks the whole table for each part of a scan, which would swamp what is measured.
+ * The table does not change, so its replies are kept.
+ */
 const keptReads: Api = {
   ...dynamoDb,
   operations: Object.fromEntries(['Scan', 'BatchGetItem'].map((operation) => [operation, (input, { account }) => {
@@ -29,7 +32,13 @@ async function signal(aws: StandIn, { deployment, table, createTable }: Stack, s
   const now = Math.floor(Date.now() / 1000);
   for (const instance of fleet) {
     const jobs = instance === fleet.at(-1) ? 0 : 3;
-    const numbers = Object.entries({ format: 1, expires: now + 259_200, 'lease:#agent': now + 3600, jobs, idleSince: now });
+    const numbers = Object.entries({
+      format: 1,
+      expires: now + 259_200,
+      'lease:#agent': now + 3600,
+      jobs,
+      idleSince: now,
+    });
     const Item = {
       instance: { S: KEY_PREFIX + instance.id },
       names: { S: Array(jobs).fill('0190a1b2-c3d4-4e5f-8a9b-0c1d2e3f4a5b').join(', ') },

@@ -9,7 +9,7 @@
 
 # Not called at the top level of `run`, whose command must get the environment as it was.
 setup() {
-  set +eua
+  set +aefu
   root=$SCALE_IN_LEASE_ROOT
   dir=$root/run/scale-in-lease
   # What must outlast a reboot.
@@ -138,7 +138,7 @@ renew() {
   trap '' HUP INT QUIT TERM USR1 USR2 ALRM PIPE TSTP TTOU
   exec >/dev/null 2>&1 3>&- 4>&- 5>&- 6>&- 7>&- 8>&- 9>&-
   # A shell exits when it cannot fork. Starting afresh in the same process takes no fork.
-  trap 'exec sh "$0" renew "$process" "$lease"' EXIT
+  trap 'exec sh "$0" _renew "$process" "$lease"' EXIT
   turn=0
   while lives "$process"; do
     # With -c, a lease that was released by name does not come back.
@@ -506,7 +506,7 @@ case ${1-} in
     exec "$@"
     ;;
   # Only `renew` itself calls this, when it may not fork.
-  renew) renew "$2" "$3" ;;
+  _renew) renew "$2" "$3" ;;
 esac
 
 exec </dev/null

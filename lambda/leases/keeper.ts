@@ -23,8 +23,7 @@ export interface KeeperContext {
   /** Milliseconds since the epoch. */
   readonly now: number;
   /** Writes a line of JSON to the log. */
-  readonly write?: (line: object) => void;
-  readonly log?: unknown;
+  write(line: object): void;
 }
 
 interface Entry {
@@ -48,7 +47,7 @@ function agentsDownMetric(groupName: string, count: number): object {
  * the cordon that it read. So a late or repeated event cannot undo a newer drain. The schedule makes up for a lost one.
  */
 export async function keepTable(settings: TableSettings, event: KeeperEvent, context: KeeperContext): Promise<void> {
-  const { send, write = (line) => process.stdout.write(`${JSON.stringify(line)}\n`) } = context;
+  const { send, write } = context;
   const log = (instanceId: string, message: string) => write({ record: 'leases', instanceId, message });
   const now = Math.floor(context.now / 1000);
   const table = new LeaseTable(settings, send);

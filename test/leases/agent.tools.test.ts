@@ -81,7 +81,12 @@ onEachShell('the table is read every few seconds only while the instance is leav
   await machine.startAgent();
   operations(world);
   const reads = [];
-  for (const change of [{}, { spotNotice: true }, { spotNotice: false }, { targetState: 'Terminated', token: 'next' }]) {
+  for (const change of [
+    {},
+    { spotNotice: true },
+    { spotNotice: false },
+    { targetState: 'Terminated', token: 'next' },
+  ]) {
     Object.assign(machine.metadata, change);
     for (const seconds of [1, AGENT_SECONDS.read - 1, 1]) await machine.step(seconds);
     reads.push(operations(world));
@@ -128,7 +133,10 @@ onEachShell('an agent that restarts waits for the stop command, and runs nothing
 
 onEachShell('a second agent refuses to start', {}, async ({ machine }) => {
   await machine.startAgent();
-  expect(await machine.run(['agent'])).toMatchObject({ status: 69, stderr: expect.stringContaining('running already') });
+  expect(await machine.run(['agent'])).toMatchObject({
+    status: 69,
+    stderr: expect.stringContaining('running already'),
+  });
 });
 
 onEachShell('a --ttl lease outlasts a reboot, and so does the debt of a resume', NOTED_COMMANDS, async (world) => {
@@ -205,7 +213,9 @@ onEachShell('a request to give up that arrives late leaves a new lease alone', {
   await drain.lift();
   await world.gateBecomes('open');
   await drain.look();
-  await expect(dynalite(aws.account, 'UpdateItem', input)).rejects.toMatchObject({ code: 'ConditionalCheckFailedException' });
+  await expect(dynalite(aws.account, 'UpdateItem', input)).rejects.toMatchObject({
+    code: 'ConditionalCheckFailedException',
+  });
 });
 
 onEachShell('the agent reads the leases only once the gate is closed', {}, async ({ machine, drain, gateBecomes }) => {

@@ -31,6 +31,7 @@ describe('the client', () => {
     [['acquire', 'job', '--pid', '4194304'], 'there is no process 4194304'],
     [['release'], 'release needs one name'],
     [['release', '*'], 'must be letters, digits'],
+    [['renew', 'job'], '\'renew job\' is not a command'],
     [['wait', '5'], '\'wait 5\' is not a command'],
   ])('refuses %j with 64 and takes no lease', async (args, message) => {
     const stderr = expect.stringContaining(message);

@@ -3,7 +3,9 @@ import { spawnSync } from 'node:child_process';
 import * as fs from 'node:fs';
 import * as path from 'node:path';
 import { installCommands } from '../../src/leases/client';
-import { startTimeOf, until, which, type Machine } from './machine';
+import { KEY_PREFIX } from '../stand-in/dynamodb';
+import { REGION } from '../support/loopback';
+import { startTimeOf, TABLE, until, which, type Machine } from './machine';
 import { afterEachGateRead } from './race/client-steps';
 import { inWorld, onEachShell } from './world';
 
@@ -98,7 +100,11 @@ onEachShell('a closed gate refuses every new lease, and lets a live one renew', 
 onEachShell('a gate that closes as the lease is made refuses the job, and no lease stays', {}, async ({ machine }) => {
   await machine.startAgent();
   const setGate = (state: string) => machine.write('run/scale-in-lease/gate', `${state} ${machine.clock + 60}\n`);
-  for (const args of [['run', 'true'], ['acquire', 'job', '--pid', `${process.pid}`], ['acquire', 'job', '--ttl', '9']]) {
+  for (const args of [
+    ['run', 'true'],
+    ['acquire', 'job', '--pid', `${process.pid}`],
+    ['acquire', 'job', '--ttl', '9'],
+  ]) {
     setGate('open');
     expect([await afterEachGateRead(machine, args, () => setGate('closed')), machine.leases]).toEqual([75, []]);
   }
@@ -178,6 +184,35 @@ test('systemd accepts the unit, which is enabled', inWorld({}, async ({ machine 
   expect(spawnSync('systemd-analyze', ['verify', unit], { encoding: 'utf8' })).toMatchObject({ status: 0, stderr: '' });
   const lines = fs.readFileSync(unit, 'utf8').split('\n');
   expect(lines).toEqual(expect.arrayContaining(['Restart=always', 'KillMode=process', 'DefaultDependencies=no']));
+}));
+
+/** Runs the installer with no root, where it cannot touch this host: on empty folders, in namespaces of its own. */
+function installForReal(machine: Machine, before: string) {
+  const folders = ['/etc', '/run', '/var/lib', '/var/log', '/usr/local/bin'];
+  const mounts = folders.map((folder) => `${which('mount')} -n -t tmpfs tmpfs ${folder}`);
+  const install = installCommands({ table: TABLE, region: REGION, keyPrefix: KEY_PREFIX });
+  const script = [...mounts, before, ...install, 'echo installed', 'while read -r line; do eval "$line"; done'].join(
+    '\n',
+  );
+  const args = ['--mount', '--pid', '--fork', '--mount-proc', '--kill-child', machine.sh, '-ec', script];
+  return machine.spawn(which('unshare'), args, { SCALE_IN_LEASE_ROOT: undefined });
+}
+
+test('with systemd, the installer has it start the agent', inWorld({}, async ({ machine }) => {
+  machine.replace('systemctl', 'echo "$@"');
+  const host = installForReal(machine, 'mkdir -p /run/systemd/system');
+  host.process.stdin.end('grep ExecStart /etc/systemd/system/multi-user.target.wants/scale-in-lease.service\n');
+  const stdout = 'daemon-reload\nrestart scale-in-lease\ninstalled\nExecStart=/usr/local/bin/scale-in-lease agent\n';
+  expect(await host.ended).toMatchObject({ status: 0, stdout, stderr: '' });
+}));
+
+test('with no systemd, the installer starts a loop that restarts the agent', inWorld({ realTools: true }, async ({ machine }) => {
+  const host = installForReal(machine, '');
+  const wait = '/usr/local/bin/scale-in-lease wait';
+  const crash = 'read -r agent </run/scale-in-lease/agent; kill -9 "${agent%-*}"; rm /run/scale-in-lease/gate';
+  host.process.stdin.end(`${wait}; ${crash}; ${wait}; cat /var/log/scale-in-lease\n`);
+  const { status: exitStatus, stdout } = await host.ended;
+  expect([exitStatus, stdout.match(/the gate is open/g)?.length]).toEqual([0, 2]);
 }));
 
 test('the scripts and the lines that install them pass ShellCheck as POSIX sh', () => {

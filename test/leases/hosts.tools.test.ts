@@ -4,11 +4,15 @@ import * as fs from 'node:fs';
 import * as path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { AGENT_SECONDS, LEASE_SECONDS } from '../../src/core/lease-item';
-import { dynalite, KEY_PREFIX } from '../stand-in/dynamodb';
+import { MemoryFleet } from '../hooks/memory';
+import { createLeaseTable, dynalite, dynamoDb, KEY_PREFIX } from '../stand-in/dynamodb';
 import { REGION } from '../support/loopback';
 import { Drain } from './drain';
 import { Machine, SHELLS, TABLE, until, which, type Running } from './machine';
 import { inWorld, NOTED_COMMANDS, onEachShell, type World } from './world';
+// Jest refuses to load a module between two concurrent tests.
+import '../../lambda/steps/await-leases.step';
+import '../../lambda/steps/wait.step';
 
 jest.setTimeout(300_000);
 
@@ -130,6 +134,39 @@ onEachShell('a job runs under a lease whatever its environment says of AWS', rea
   expect([job.output.stderr, machine.leases.length, aws.calls.length]).toEqual(['', 1, 1]);
 });
 
+onEachShell('after a Spot warning a later step runs in time, and the action stays open for the job', real, async (world) => {
+  const { aws, machine } = world;
+  const fleet = new MemoryFleet([dynamoDb]);
+  await createLeaseTable(aws.account = fleet.aws.account, TABLE);
+  const leases = { table: TABLE, keyPrefix: KEY_PREFIX };
+  const steps = [{ kind: 'awaitLeases', ...leases }, { kind: 'wait', seconds: 1 }] as const;
+  fleet.addHook('terminate', { steps, timeout: 48 * 3600, onFailure: 'CONTINUE' }, { leases });
+  const pass = async (seconds: number) => {
+    await machine.step(seconds);
+    await fleet.run(seconds);
+  };
+  machine.clock = fleet.now / 1000;
+  await machine.startAgent();
+  const job = await machine.startJob();
+
+  const instance = aws.account.launch({ id: machine.id, market: 'spot' });
+  machine.metadata.spotNotice = true;
+  await fleet.warnOfSpot(instance);
+  const action = fleet.drain(instance);
+  await fleet.run(1);
+  await pass(118);
+  expect(fleet.logs.map(({ message }) => message)).toContainEqual(expect.stringMatching(/^wait.* done/));
+  // The reclaim never comes.
+  await pass(240);
+  await until(async () => await machine.step(0) ?? machine.gate.state === 'closed');
+  expect(action.result).toBeUndefined();
+
+  job.process.stdin.end();
+  await job.ended;
+  await pass(60);
+  expect(action).toMatchObject({ result: 'CONTINUE', endedBy: 'completion' });
+});
+
 // Bash gives up on a fork after trying for 15 seconds.
 test.concurrent.each(SHELLS)('in a container, renewal outlives forks that fail (%s)', (shell) => inWorld({ shell, curl: true }, async ({ machine }) => {
   await machine.startAgent();
@@ -139,7 +176,8 @@ test.concurrent.each(SHELLS)('in a container, renewal outlives forks that fail (
   await job.printed('started');
   const childOf = (pid: unknown) => parseInt(fs.readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8'));
   const renewer = childOf(childOf(job.process.pid));
-  const limit = (most: number) => execFileSync(user[0], [...user.slice(1), 'prlimit', `--pid=${renewer}`, `--nproc=${most}:`]);
+  const limit = (most: number) =>
+    execFileSync(user[0], [...user.slice(1), 'prlimit', `--pid=${renewer}`, `--nproc=${most}:`]);
   limit(0);
   await sleep(shell === 'bash' ? 17_000 : 300);
   machine.clock += 40;
@@ -151,14 +189,23 @@ test.concurrent.each(SHELLS)('in a container, renewal outlives forks that fail (
 test.concurrent('the agent uses the instance\'s role, and a deleted table gives 69', inWorld(real, async ({ aws, machine }) => {
   fs.mkdirSync(machine.path('.aws'));
   fs.writeFileSync(machine.path('.aws/credentials'), '[default]\naws_access_key_id = root\naws_secret_access_key = dummy\n');
-  const unset = ['EC2_METADATA_DISABLED', 'ACCESS_KEY_ID', 'SECRET_ACCESS_KEY', 'CONFIG_FILE', 'SHARED_CREDENTIALS_FILE'];
-  await machine.startAgent({ ...Object.fromEntries(unset.map((name) => [`AWS_${name}`, undefined])), HOME: machine.root });
+  const unset = [
+    'EC2_METADATA_DISABLED',
+    'ACCESS_KEY_ID',
+    'SECRET_ACCESS_KEY',
+    'CONFIG_FILE',
+    'SHARED_CREDENTIALS_FILE',
+  ];
+  await machine.startAgent({ ...Object.fromEntries(unset.map((name) => [`AWS_${name}`, undefined])) });
   expect(machine.metadata.asked).toContain('/latest/meta-data/iam/security-credentials/worker');
 
   await dynalite(aws.account, 'DeleteTable', { TableName: TABLE });
   await until(() => dynalite(aws.account, 'DescribeTable', { TableName: TABLE }).then(() => false, () => true));
   await machine.step(AGENT_SECONDS.renew);
-  expect(await machine.run(['run', 'true'])).toMatchObject({ status: 69, stderr: expect.stringContaining('ResourceNotFound') });
+  expect(await machine.run(['run', 'true'])).toMatchObject({
+    status: 69,
+    stderr: expect.stringContaining('ResourceNotFound'),
+  });
 }));
 
 test.concurrent('a table that never answers holds up a turn for two attempts', inWorld(real, async ({ aws, machine, tryJob }) => {
@@ -175,7 +222,8 @@ test.concurrent('the small CLI of the other tests sends what the real one does',
       machine.clock = 1_800_000_000;
       await machine.startAgent();
       await released();
-      for (const { input } of aws.calls) inputs.set(input.UpdateExpression, inputs.get(input.UpdateExpression) ?? input);
+      for (const { input } of aws.calls)
+        inputs.set(input.UpdateExpression, inputs.get(input.UpdateExpression) ?? input);
     })();
     return JSON.parse(JSON.stringify([...inputs.values()]).replace(/18\d{8}/g, 'TIME'));
   }));

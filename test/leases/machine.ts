@@ -132,6 +132,7 @@ export class Machine {
       ...LOOPBACK_ENV,
       ...this.aws.env,
       PATH: `${path.dirname(this.client)}:${this.path('bin')}`,
+      HOME: this.root,
       ...this.options.env,
       SCALE_IN_LEASE_ROOT: this.root,
       AWS_EC2_METADATA_SERVICE_ENDPOINT: this.metadata.url,

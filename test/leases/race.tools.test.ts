@@ -73,8 +73,15 @@ async function compare(seed: number, world: World): Promise<void> {
   await createLeaseTable(twin.account, TABLE);
   aws.fault = () => (twin.tableIsDown ? 'denied' : undefined);
 
-  const change = (AttributeUpdates: object) => Promise.all([aws.account, twin.account].map((account) =>
-    dynalite(account, 'UpdateItem', { TableName: TABLE, Key: { instance: { S: KEY_PREFIX + machine.id } }, AttributeUpdates })));
+  const change = (AttributeUpdates: object) =>
+    Promise.all(
+      [aws.account, twin.account].map((account) =>
+        dynalite(account, 'UpdateItem', {
+          TableName: TABLE,
+          Key: { instance: { S: KEY_PREFIX + machine.id } },
+          AttributeUpdates,
+        })),
+    );
   const [present, absent] = [{ Value: { S: 'drain' } }, { Action: 'DELETE' }];
   const endCommand = async () => {
     if (!twin.command.running) return;

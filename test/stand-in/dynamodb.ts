@@ -13,7 +13,7 @@ const load = (name: string) => modules[name] ??= find(name);
 
 /** For concurrent tests: jest refuses to load a module at a moment when one test has ended and no other has begun. */
 export function loadDynalite(): void {
-  for (const file of ['createTable', 'describeTable', 'deleteTable', 'getItem', 'updateItem']) {
+  for (const file of ['createTable', 'describeTable', 'deleteTable', 'getItem', 'updateItem', 'scan']) {
     for (const part of ['db', 'validations', `validations/${file}`, `actions/${file}`]) load(`dynalite/${part}`);
   }
 }

@@ -52,7 +52,8 @@ export async function recordClientSteps(edit = (script: string) => script): Prom
   await inWorld({}, async ({ machine }) => {
     await machine.startAgent();
     machine.write('usr/local/bin/scale-in-lease', edit(machine.read('usr/local/bin/scale-in-lease')));
-    const noteLease = () => machine.leases.length > 0 && !steps.includes('make the lease') && steps.push('make the lease');
+    const noteLease = () =>
+      machine.leases.length > 0 && !steps.includes('make the lease') && steps.push('make the lease');
     const status = await afterEachGateRead(machine, ['run', 'true'], () => {
       noteLease();
       steps.push('read the gate');

@@ -1,5 +1,4 @@
 /** One seeded interleaving of jobs, drains and faults on one instance. The hook and the keeper are the real ones. */
-import { step as awaitLeases } from '../../../lambda/steps/await-leases.step';
 import type { HookPlan } from '../../../src/core/hook-settings';
 import { lifecycleEvent } from '../../hooks/events';
 import { MemoryFleet } from '../../hooks/memory';
@@ -28,7 +27,9 @@ const DEPARTURES: Array<{ route: Route; targetState: string; restState?: string 
 /** Seconds. Far beyond any job, outage and lapse here, and far short of the hook's timeout, which ends any wait. */
 const FOR_EVER = 3 * 3600;
 
-/** Auto Scaling's answers can be stale: for a while, an instance that has begun to leave still seems to be in service. */
+/**
+ * Auto Scaling's answers can be stale: for a while, an instance that has begun to leave still seems to be in service.
+ */
 const seemsInServiceUntil = new WeakMap<Account, number>();
 const { DescribeAutoScalingInstances: describeTruly } = autoScaling.operations;
 autoScaling.operations.DescribeAutoScalingInstances = (input, aws) => {
@@ -79,10 +80,7 @@ export class Race {
     const { dice, fleet } = this;
     await createLeaseTable(fleet.aws.account, TABLE);
     fleet.aws.account.group().fields.WarmPoolConfiguration = { InstanceReusePolicy: { ReuseOnScaleIn: true } };
-    // The hook's own way to load a step takes real time, so the same seed would not give the same race.
-    const [send, abortSignal] = [fleet.aws.connect(() => fleet.travel()), new AbortController().signal];
-    const runStep: any = (settings, state, context) => awaitLeases(settings, state, { ...context, send, abortSignal });
-    fleet.addHook('terminate', PLAN, { leases: LEASES, runStep });
+    fleet.addHook('terminate', PLAN, { leases: LEASES });
     this.makeFaults();
 
     const instance = fleet.aws.account.launch({ market: dice.chance(0.15) ? 'spot' : 'on-demand' });
@@ -107,9 +105,13 @@ export class Race {
       const from = dice.between(0, 90);
       const to = from + dice.pick([20, 90, 90, 400, 700]);
       table.outages.push({ from, to, writesOnly: dice.chance(0.3) });
-      this.begin(from + 320, () => fleet.seconds < to && this.worker.running.size > 0 && this.saw('job outlasted its lease'));
+      this.begin(
+        from + 320,
+        () => fleet.seconds < to && this.worker.running.size > 0 && this.saw('job outlasted its lease'),
+      );
     }
-    fleet.aws.fault = ({ service, operation }) => (service === 'dynamodb' && table.isDown(operation) ? 'throttle' : undefined);
+    fleet.aws.fault = ({ service, operation }) =>
+      service === 'dynamodb' && table.isDown(operation) ? 'throttle' : undefined;
     fleet.travel = async () => {
       if (dice.chance(0.3)) await fleet.sleep(table.latency());
       if (dice.chance(0.01)) throw lostConnection();
@@ -136,7 +138,8 @@ export class Race {
     const { dice } = this;
     const copies = dice.pick([0, 1, 1, 1, 2]);
     if (copies !== 1) this.saw(copies ? 'event repeated' : 'event lost');
-    for (let n = 0; n < copies; n++) this.begin(dice.between(0, dice.chance(0.1) ? 300 : 2), () => this.fleet.send(event));
+    for (let n = 0; n < copies; n++)
+      this.begin(dice.between(0, dice.chance(0.1) ? 300 : 2), () => this.fleet.send(event));
   }
 
   /** The host has trouble at some point in the next seconds. */
@@ -167,14 +170,16 @@ export class Race {
     this.upset(dice.pick([12, 60]));
     // A host that hangs loses its jobs whatever we do, and must not hold its drain.
     if (!restState && dice.chance(0.1)) this.begin(dice.between(0, 10), () => worker.powerOff());
-    await new Promise<void>((onRelease) => this.emit(lifecycleEvent(fleet.drain(instance, { ...route, lost: true, onRelease }))));
+    await new Promise<void>((onRelease) =>
+      this.emit(lifecycleEvent(fleet.drain(instance, { ...route, lost: true, onRelease }))));
 
     instance.lifecycleState = instance.lifecycleState.replace('Wait', 'Proceed');
     worker.tempt(10);
     await fleet.sleep(dice.between(1, 30));
     for (const { name } of worker.running) this.violate(`${name} was lost with ${worker.id}`);
     worker.powerOff();
-    if (!restState) return void Object.assign(instance, { state: 'terminated', lifecycleState: 'Terminated', group: undefined });
+    if (!restState)
+      return void Object.assign(instance, { state: 'terminated', lifecycleState: 'Terminated', group: undefined });
 
     Object.assign(instance, { state: 'stopped', lifecycleState: restState });
     await fleet.sleep(dice.between(5, 60));
