@@ -8,7 +8,7 @@ import { Construct, type IConstruct } from 'constructs';
 import { SETTINGS_VARIABLE } from '../core/names';
 import { textReference, textVariable } from '../core/settings-variables';
 import { defaultPolicyOf, isCustomized } from './cdk-internals';
-import { holdsUsersValues, isOpenText } from './deploy-time';
+import { hasOnlyTextTokens, holdsUsersValues, isOpenText } from './deploy-time';
 import { checkEnvironmentSize } from './environment-size';
 import { atSynth, fail, warn } from './errors';
 import type { IamScope } from './group';
@@ -126,7 +126,10 @@ export class BundledFunction extends Construct {
   /** Sets what `settingsFromEnvironment` returns in the handler, which may hold deploy-time and lazy values. */
   public configure(settings: unknown): void {
     this.settings = settings;
-    this.fn.addEnvironment(SETTINGS_VARIABLE, Stack.of(this).toJsonString(this.withTextsApart(settings)));
+    const rest = this.withTextsApart(settings);
+    // The CDK writes its JSON afresh at each of several passes. Names and ARNs can simply stand in our own.
+    const json = hasOnlyTextTokens(rest) ? JSON.stringify(rest) : Stack.of(this).toJsonString(rest);
+    this.fn.addEnvironment(SETTINGS_VARIABLE, json);
   }
 
   private checkLogClass(scope: Construct): string[] {

@@ -3,9 +3,10 @@ import { CfnResource, Resource, Tokenization, type Stack } from 'aws-cdk-lib';
 import type * as iam from 'aws-cdk-lib/aws-iam';
 import { Construct, Dependable, type IConstruct, type IDependable } from 'constructs';
 
-/** The resource's part of the template, with its tokens unresolved. It is empty for one that the CDK leaves out. */
-export function templateFragmentOf(resource: CfnResource): { Resources?: object } {
-  return (resource as unknown as { _toCloudFormation(): object })._toCloudFormation();
+/** The resource's entry in the template, with its tokens unresolved. Undefined for one that the CDK leaves out. */
+export function templateEntryOf(resource: CfnResource): unknown {
+  const fragment = (resource as unknown as { _toCloudFormation(): { Resources?: object } })._toCloudFormation();
+  return Object.values(fragment.Resources ?? {})[0];
 }
 
 /** The resource and attribute that a `Ref` or `Fn::GetAtt` token stands for. */

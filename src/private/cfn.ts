@@ -1,6 +1,6 @@
-import { CfnResource, Lazy, Stack, type IResolvable } from 'aws-cdk-lib';
+import { CfnResource, Lazy, type IResolvable, type Stack } from 'aws-cdk-lib';
 import type { IConstruct } from 'constructs';
-import { referenceIn, templateFragmentOf } from './cdk-internals';
+import { referenceIn, templateEntryOf } from './cdk-internals';
 
 /** Template JSON: any part may be an intrinsic such as `Fn::If`, whatever its declared type. */
 // eslint-disable-next-line @typescript-eslint/no-explicit-any
@@ -8,7 +8,7 @@ export type Rendered = any;
 
 /** The resource as the template will have it, with the overrides that the L1 getters miss. Call it at synthesis. */
 export function render(resource: CfnResource): Rendered {
-  const [entry] = Object.values<Rendered>(Stack.of(resource).resolve(templateFragmentOf(resource)).Resources ?? {});
+  const entry: Rendered = resource.stack.resolve(templateEntryOf(resource));
   return { ...entry, Properties: entry?.Properties ?? {} };
 }
 

@@ -7,6 +7,8 @@
 import type { CfnResource } from 'aws-cdk-lib';
 import { CfnAutoScalingGroup, CfnLifecycleHook } from 'aws-cdk-lib/aws-autoscaling';
 import { VpcEndpoint } from 'aws-cdk-lib/aws-ec2';
+import { CfnPolicy, Role } from 'aws-cdk-lib/aws-iam';
+import { CfnPermission } from 'aws-cdk-lib/aws-lambda';
 import { DependencyGroup, type Construct, type IDependable } from 'constructs';
 import { lazyDependencies } from './cdk-internals';
 import { resourcesIn } from './cfn';
@@ -40,11 +42,12 @@ export class CreationOrder {
   }
 
   /**
-   * For functions of ours with their triggers. Each permission refers to its rule and function, and they to all the
-   * rest, except policies. Naming only these keeps the group's `DependsOn` short, which synthesis is slow to write.
+   * For functions of ours with their triggers. Each permission leads to its rule and its function, and they to all the
+   * rest, except a policy that is not a role's own. A short `DependsOn` saves much time at synthesis.
    */
   public waitForTriggered(functions: Construct): void {
-    const isEnd = ({ cfnResourceType }: CfnResource) => /^AWS::(Lambda::Permission|IAM::Policy)$/.test(cfnResourceType);
+    const isEnd = (resource: CfnResource) => CfnPermission.isCfnPermission(resource)
+      || (CfnPolicy.isCfnPolicy(resource) && !resource.node.scopes.some(Role.isRole));
     this.needs.add(lazyDependencies(() => resourcesIn(functions).filter(isEnd)));
   }
 

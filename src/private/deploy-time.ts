@@ -19,16 +19,20 @@ export function isOpenText(text: string): boolean {
   });
 }
 
-/** Whether rules or steps hold a deploy-time value other than a table's name, which is that of our own leases. */
+/** The texts, numbers and deploy-time lists or objects in plain data. */
+function leavesOf(value: unknown): unknown[] {
+  const isLeaf = typeof value !== 'object' || value === null || Token.isUnresolved(value);
+  return isLeaf ? [value] : Object.values(value).flatMap(leavesOf);
+}
+
+export function hasOnlyTextTokens(settings: unknown): boolean {
+  return leavesOf(settings).every((leaf) => typeof leaf === 'string' || !Token.isUnresolved(leaf));
+}
+
+/** Whether rules or steps hold a deploy-time text or list, other than the name of a table, which is our leases'. */
 export function holdsUsersValues(settings: unknown): boolean {
-  let found = false;
-  JSON.stringify(settings, (_key, value) => {
-    if (Array.isArray(value) && Token.isUnresolved(value)) found = true;
-    if (typeof value === 'string') found ||= !deployTimeParts(value).every(isTableName);
-    // A lazy object is one of ours, and would not go into JSON.
-    return Tokenization.isResolvable(value) ? undefined : value;
-  });
-  return found;
+  return leavesOf(settings)
+    .some((leaf) => (typeof leaf === 'string' ? !deployTimeParts(leaf).every(isTableName) : Array.isArray(leaf)));
 }
 
 const isTableName = (token: string) => referenceIn(token)?.resource.cfnResourceType === 'AWS::DynamoDB::Table';

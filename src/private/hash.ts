@@ -7,5 +7,6 @@ import { StackSurvey } from './stack-survey';
 export function shortHash(scope: IConstruct, value: unknown): string {
   const survey = StackSurvey.of(scope);
   const hash = () => createHash('sha256').update(JSON.stringify(survey.stack.resolve(value))).digest('hex').slice(0, 8);
-  return Lazy.uncachedString({ produce: () => survey.once(hash, hash) });
+  const key = typeof value === 'string' ? `hash of ${value}` : hash;
+  return Lazy.uncachedString({ produce: () => survey.once(key, hash) });
 }

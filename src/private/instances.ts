@@ -1,7 +1,7 @@
 import type { CfnResource } from 'aws-cdk-lib';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import type { Construct } from 'constructs';
-import { resourcesIn } from './cfn';
+import { resourcesIn, type Rendered } from './cfn';
 import { atSynth, fail } from './errors';
 import type { Group, IamScope } from './group';
 import { checkInstanceNetwork } from './network';
@@ -73,8 +73,8 @@ function checkTrust(role: iam.IRole): string[] {
 /** An instance gets its id and its credentials from instance metadata. */
 function checkMetadata(scope: Construct, group: Group): string[] {
   const survey = StackSurvey.of(scope);
-  const isOff = (template: CfnResource) =>
-    survey.render(template).Properties.LaunchTemplateData?.MetadataOptions?.HttpEndpoint === 'disabled';
+  const isOff = ({ launchTemplateData }: Rendered) =>
+    survey.stack.resolve(launchTemplateData?.metadataOptions)?.httpEndpoint === 'disabled';
   const isUsed = ({ logicalId }: CfnResource) =>
     JSON.stringify(group.rendered().Properties).includes(`"${survey.stack.resolve(logicalId)}"`);
   return survey.ofType('AWS::EC2::LaunchTemplate')

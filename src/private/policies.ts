@@ -44,6 +44,8 @@ export function granteeFor({ scope, group, id, role, otherwise }: UsersRoleGrant
   if (isCustomized(role)) return role;
   const policy = scope.node.tryFindChild(id) as iam.Policy | undefined ?? createPolicy(scope, group, id);
   role.attachInlinePolicy(policy);
+  // Only an imported or wrapped role can refuse a policy, and it does so in silence.
+  if (iam.Role.isRole(role)) return policy;
   atSynth(scope, () => {
     const stack = Stack.of(scope);
     const attached: unknown[] = stack.resolve((policy.node.defaultChild as iam.CfnPolicy).roles) ?? [];
