@@ -15,6 +15,7 @@ const TOPICS: Record<string, () => Promise<{ run(): Promise<Row[]> }>> = {
   simulate: () => import('./simulate'),
   comparison: () => import('./comparison'),
   sweep: () => import('./sweep'),
+  crowd: () => import('./crowd'),
   synth: () => import('./synth'),
   faults: () => import('./faults'),
 };

@@ -154,7 +154,7 @@ describe.each([
       'simulate',
       path.join(ROOT, 'examples', 'scenarios', 'ci-week.yaml'),
     ]);
-    expect(stdout).toMatch(/Jobs killed[^]+^Leases +0 /m);
+    expect(stdout).toMatch(/Jobs killed[^]+^Fewest leases +0 +0 /m);
   });
 });
 
