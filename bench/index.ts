@@ -10,6 +10,7 @@ const TOPICS: Record<string, () => Promise<{ run(): Promise<Row[]> }>> = {
   signals: () => import('./signals'),
   progress: () => import('./progress'),
   'lease-client': () => import('./lease-client'),
+  'lease-signal': () => import('./lease-signal'),
   steps: () => import('./steps'),
   cli: () => import('./cli'),
   simulate: () => import('./simulate'),
