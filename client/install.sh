@@ -1,5 +1,6 @@
 #!/bin/sh
-# Installs the script and starts the agent. It runs as root, under `set -e`, once installCommands() has written the agent's settings.
+# Installs the script and starts the agent. It runs as root, under `set -e`, once installCommands() has written the
+# agent's settings.
 umask 022
 root=${SCALE_IN_LEASE_ROOT-}
 script=$root/usr/local/bin/scale-in-lease
@@ -13,8 +14,8 @@ END
 chmod 755 "$script.new"
 mv -f "$script.new" "$script"
 
-# With no default dependencies, a shutdown does not stop the agent until every worker has stopped.
-# KillMode=process lets a stop command outlive a restart of the agent. A RuntimeDirectory would delete the leases at one.
+# With no default dependencies, a shutdown does not stop the agent until every worker has stopped. KillMode=process lets
+# a stop command outlive a restart of the agent. A RuntimeDirectory would delete the leases at one.
 cat >"$units/scale-in-lease.service" <<END
 [Unit]
 Description=Work lease agent

@@ -4,8 +4,9 @@
 # A job makes its lease and then reads the gate. The agent closes the gate and then reads the leases.
 # So one of them always sees the other. docs/leases.md gives the protocol.
 #
-# User data holds this file without its comments and indentation. Any other change replaces the instances of the groups that
-# install it, so a test pins the text. test/leases/race/agent.ts follows the agent step by step: change the two together.
+# User data holds this file without its comments and indentation. Any other change replaces the instances of the groups
+# that install it, so a test pins the text. test/leases/race/agent.ts follows the agent step by step: change the two
+# together.
 
 # Not called at the top level of `run`, whose command must get the environment as it was.
 setup() {
@@ -149,7 +150,8 @@ renew() {
   exec rm -f "$lease"
 }
 
-# Takes a lease named $1 for process $2. The first look at the gate only spares a closed instance the leases of refused jobs.
+# Takes a lease named $1 for process $2. The first look at the gate only spares a closed instance the leases of refused
+# jobs.
 hold() {
   started "$2" || die 64 "there is no process $2"
   process=$2-$born
@@ -169,7 +171,8 @@ hold() {
   is_process "${lease##*#}" || { renew "$process" "$lease" & }
 }
 
-# Takes or renews the lease named $1 for $2 seconds. A renewal passes a closed gate, provided that the lease never lapsed.
+# Takes or renews the lease named $1 for $2 seconds. A renewal passes a closed gate, provided that the lease never
+# lapsed.
 hold_for() {
   lease=$dir/leases/$1#ttl
   ends=$(stat -c %Y "$lease" 2>/dev/null) || ends=0
@@ -190,7 +193,8 @@ list_leases() {
   for lease in "$dir"/leases/*#* "$dir"/leases/.*#* "$kept"/command/*Command#*; do
     name=${lease##*/}
     if is_process "${lease##*#}"; then
-      # Where processes are hidden or numbered apart, go by the agent, which removes the leases of those that have ended.
+      # Where processes are hidden or numbered apart, go by the agent, which removes the leases of those that have
+      # ended.
       if [ "$namespace" = "$agent_namespace" ] && [ -e /proc/1 ] || [ "$lease" != "$dir/leases/$name" ]; then
         lives "${lease##*#}" || continue
       fi
@@ -237,19 +241,22 @@ new_token() {
   header=": $(metadata -X PUT "$url/api/token")"
 }
 
-# Only the instance's role may write its item, so root's own profile is left out. CLIs before 2.13 do not read the endpoint variables.
+# Only the instance's role may write its item, so root's own profile is left out. CLIs before 2.13 do not read the
+# endpoint variables.
 call() {
   endpoint=${1:-$AWS_ENDPOINT_URL}
   shift
   AWS_CONFIG_FILE=${AWS_CONFIG_FILE:-/dev/null} AWS_SHARED_CREDENTIALS_FILE=${AWS_SHARED_CREDENTIALS_FILE:-/dev/null} \
     AWS_PAGER='' AWS_RETRY_MODE=standard AWS_MAX_ATTEMPTS=2 \
-    aws "$@" --region "$region" --cli-connect-timeout 5 --cli-read-timeout 5 ${endpoint:+--endpoint-url "$endpoint"} 2>&1
+    aws "$@" --region "$region" --cli-connect-timeout 5 --cli-read-timeout 5 \
+    ${endpoint:+--endpoint-url "$endpoint"} 2>&1
 }
 
 # Sets $id, and $url if instance metadata can be read.
 identify() {
   url=''
-  if command -v curl >/dev/null && { [ -n "$AWS_EC2_METADATA_SERVICE_ENDPOINT" ] || [ "$AWS_EC2_METADATA_DISABLED" != true ]; }; then
+  if command -v curl >/dev/null && \
+    { [ -n "$AWS_EC2_METADATA_SERVICE_ENDPOINT" ] || [ "$AWS_EC2_METADATA_DISABLED" != true ]; }; then
     url=${AWS_EC2_METADATA_SERVICE_ENDPOINT:-http://169.254.169.254}
     url=${url%/}/latest
     new_token
@@ -278,7 +285,8 @@ read_metadata() {
 # Calls DynamoDB on the instance's item, and notes what the reply shows of it.
 item() {
   asked=$now
-  if reply=$(call "$AWS_ENDPOINT_URL_DYNAMODB" dynamodb "$@" --table-name "$table" --key "{\"instance\":{\"S\":\"$prefix$id\"}}" --output json); then
+  if reply=$(call "$AWS_ENDPOINT_URL_DYNAMODB" dynamodb "$@" \
+    --table-name "$table" --key "{\"instance\":{\"S\":\"$prefix$id\"}}" --output json); then
     true >"$dir/error"
     note_item
     return 0
@@ -314,7 +322,8 @@ note_item() {
 # Takes an update, a condition, further attribute names, the value of :until, and further values.
 update() {
   item update-item --return-values ALL_NEW --update-expression "$1" --condition-expression "$2" \
-    --expression-attribute-names '{"#lease":"lease:#agent"'"$3}" --expression-attribute-values '{":until":{"N":"'"$4\"}$5}"
+    --expression-attribute-names '{"#lease":"lease:#agent"'"$3}" \
+    --expression-attribute-values '{":until":{"N":"'"$4\"}$5}"
 }
 
 # Takes or renews the agent's lease, with the hints. Under a cordon, that works only while the drain still waits for it.
@@ -338,6 +347,7 @@ give_up() {
   update 'REMOVE #lease' '#lease = :until AND attribute_exists(cordon)' '' "$listed" ''
 }
 
+# Reads the item, renews the lease, both or neither, as each is due.
 ask_table() {
   # A cordon is likely only on an instance that is leaving. Any other learns of one from its next write.
   case $cordon/$target/$answer in
@@ -350,7 +360,8 @@ ask_table() {
   if due "$wrote" 60 || { [ "$hints" != "$sent" ] || [ "$held" = 0 ] && due "$wrote" 11; }; then take; fi
 }
 
-# The one file in $kept/command is named for the command that was started last, and its process. Sets $last and $running.
+# The one file in $kept/command is named for the command that was started last, and its process. Sets $last and
+# $running.
 read_command() {
   for record in "$kept"/command/*; do last=${record##*/}; done
   running=''
@@ -368,6 +379,7 @@ start_command() {
   ) &
 }
 
+# Starts the command that is owed: the stop under a cordon, and the resume once the gate is open after a stop.
 run_commands() {
   [ -z "$running" ] || return
   case $state/$cordon/$last in
@@ -381,6 +393,7 @@ run_commands() {
 # Sets $state once the gate is written. Until the table has first answered, the gate stays as an earlier agent left it.
 write_gate() {
   until=$((now + 60))
+  # Under a cordon, jobs are admitted until the stop command has returned, and only while the agent's lease holds.
   case $cordon/$target in
     yes/*) if [ "$last$running" != stopCommand ] && [ "$held" -gt "$now" ]; then gate=draining; else gate=closed; fi ;;
     */Warmed:*) gate=closed ;;
@@ -401,7 +414,8 @@ tally() {
   [ $((count += 1)) -gt 3 ] || names="$names, ${1%#*}"
 }
 
-# Sets $count, $names, $idle and $hints. Anyone may write to this folder, so no file in it is opened, and no link is followed.
+# Sets $count, $names, $idle and $hints. Anyone may write to this folder, so no file in it is opened, and no link is
+# followed.
 # shellcheck disable=SC3013 # dash, bash and BusyBox all have -nt and -ot.
 read_leases() {
   cd "$dir/leases" || exit
@@ -429,7 +443,8 @@ read_leases() {
     fi
   done
   if [ $# -gt 0 ]; then
-    # A job may take a lapsed name again at any moment. So move the files aside, and put back any that turns out to be live.
+    # A job may take a lapsed name again at any moment. So move the files aside, and put back any that turns out to be
+    # live.
     mv -f "$@" ../ended/ 2>/dev/null
     find ../ended -mindepth 1 -maxdepth 1 -newer ../looked -exec mv -n {} ./ \; -o -exec rm -f {} + 2>/dev/null
     true >../looked
@@ -468,7 +483,9 @@ agent() {
   [ -d "$dir/leases" ] || prepare
   started $$
   publish agent "$$-$born"
-  # $held is when the agent's lease in the table ends, going by its own last write, and 0 when it cannot count on one.
+  # $held is when the agent's lease in the table ends, going by its own last write, or 0 if it cannot count on one.
+  # $wrote, $asked and $forgot are when it last tried to renew, called the table, and removed lapsed leases.
+  # $sent is the $hints that the table has.
   held=0 wrote=0 asked=0 forgot=0 cordon=unknown target=unknown
   unset listed answer state sent
   until identify; do sleep 2; done
@@ -485,6 +502,7 @@ agent() {
     write_gate
     read_leases
     run_commands
+    # The lease goes once the gate is closed under a cordon, the stop command has returned, and no lease is live.
     [ "$state/$cordon/$last$running/$count" != closed/yes/stopCommand/0 ] || [ -z "$listed" ] || give_up
     ! due "$forgot" 60 || forget_lapsed
     sleep 2
