@@ -34,8 +34,7 @@ const outdated: Criterion = (instance, group, now) => {
   return instance.source.template === undefined ? -2 : oldTemplate(instance, group, now);
 };
 
-const nextBillingHour: Criterion = ({ launchedAt }, _group, now) =>
-  launchedAt + (Math.floor((now - launchedAt) / HOUR) + 1) * HOUR;
+const nextBillingHour: Criterion = ({ launchedAt }, _group, now) => HOUR - (now - launchedAt) % HOUR;
 
 const CRITERIA = {
   Default: [offStrategy, outdated, nextBillingHour],
@@ -56,7 +55,10 @@ export function terminationOrder(
   group: LaunchSettings,
   now: number,
 ): (a: Instance, b: Instance) => number {
-  const criteria = [...new Set<Criterion>([...policies, 'Default' as const].flatMap((policy) => CRITERIA[policy]))];
+  const listed = new Set<Criterion>([...policies, 'Default' as const].flatMap((policy) => CRITERIA[policy]));
+  // With one instance type it can tell no two apart, and it is the slowest.
+  if (group.onDemandOrder.length === 1) listed.delete(offStrategy);
+  const criteria = [...listed];
   return (a, b) => {
     for (const criterion of criteria) {
       const first = criterion(a, group, now);
