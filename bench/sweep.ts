@@ -34,8 +34,9 @@ export async function run(): Promise<Row[]> {
     const instances = Array.from({ length: members }, () => aws.account.launch());
     const sweep = () => dispatch.invoke(scheduledEvent(fleet.now));
     await sweep();
-    for (const instance of instances.slice(0, draining))
+    for (const instance of instances.slice(0, draining)) {
       await dispatch.invoke(lifecycleEvent(fleet.drain(instance, { lost: true })));
+    }
 
     aws.calls = [];
     const sweeps = [];

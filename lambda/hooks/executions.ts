@@ -17,6 +17,7 @@ export interface Executions {
 }
 
 interface HistoryEvent {
+  readonly id: number;
   readonly executionStartedEventDetails?: { readonly input?: string };
   readonly stateEnteredEventDetails?: { readonly input?: string };
   readonly lambdaFunctionScheduledEventDetails?: { readonly input?: string };
@@ -83,7 +84,7 @@ export function executionsOf(send: Send, stateMachineArn: string): Executions {
     latestState: async (name) => {
       const input = { executionArn: arnOf(name), reverseOrder: true, maxResults: EVENTS_TO_READ };
       const { events } = await call<{ events: HistoryEvent[] }>('GetExecutionHistory', input);
-      const state = events.map(stateIn).find(Boolean);
+      const state = events.sort((a, b) => b.id - a.id).map(stateIn).find(Boolean);
       if (!state) throw new Error(`The last events of the execution ${name} hold no state.`);
       return upgradeRun(JSON.parse(state));
     },

@@ -21,7 +21,7 @@ export const secondsBetween = (from: number, to: number): number => (to - from) 
 
 /** From 0 to 1. It spreads out runs that would otherwise act together, and is the same whenever a turn is repeated. */
 export function jitter(run: Run, turn = run.turns): number {
-  return createHash('sha256').update(`${run.id} ${turn}`).digest().readUInt32BE() / 2 ** 32;
+  return createHash('sha256').update(`${run.action.instanceId} ${turn}`).digest().readUInt32BE() / 2 ** 32;
 }
 
 /**
@@ -29,8 +29,10 @@ export function jitter(run: Run, turn = run.turns): number {
  * likeliest to end soon, may use most of the limit. Old ones leave most of it to the account's other callers.
  */
 export function crowdPace(run: Run, waited: number, perSecond = Infinity): number {
+  const { crowd = 1 } = run;
+  if (crowd <= 1) return 0;
   const share = waited < 1800 ? 0.6 : 0.14;
-  const fairPace = (run.crowd ?? 1) / (perSecond * share) * (0.5 + jitter(run));
+  const fairPace = crowd / (perSecond * share) * (0.5 + jitter(run));
   // Much of a crowd may still be in the queue, and most waits are short. So the first calls come soon in any case.
   return Math.min(fairPace, clamp(3 * waited, 30, 3600));
 }

@@ -187,7 +187,7 @@ describe('an instance that is not running', () => {
 
   test('keeps the address that it had, for a step that has to deregister it', async () => {
     const { fleet, instance, tidy } = draining(twoSteps, 30);
-    fleet.after(20, () => Object.assign(instance, { state: 'terminated', privateAddress: undefined }));
+    fleet.after(20, () => Object.assign(instance, { state: 'terminated', privateAddress: '' }));
     await fleet.settle();
     expect(tidy).toMatchObject([{ privateIpAddress: '127.0.0.1' }]);
   });

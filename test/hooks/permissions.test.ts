@@ -87,11 +87,11 @@ test('a hook has two rules, and takes 15 resources', () => {
   }
 });
 
-test('each function carries one HTTP client and one signer, in its entry file', () => {
+test('each function carries one HTTP client, in its entry file, and none of the SDK\'s client classes', () => {
   for (const id of deployment().ids('AWS::Lambda::Function', /^Drain/)) {
     const { directory } = deployment().function(id);
     const texts = fs.readdirSync(directory).map((file) => [file, fs.readFileSync(path.join(directory, file), 'utf8')]);
-    expect(texts.filter(([, text]) => text.includes('AWS4-HMAC-SHA256')).map(([file]) => file)).toEqual(['index.js']);
+    expect(texts.filter(([, text]) => text.includes('maxSockets:64')).map(([file]) => file)).toEqual(['index.js']);
     expect(texts.filter(([, text]) => text.includes('middlewareStack')).map(([file]) => file)).toEqual([]);
   }
 });

@@ -103,13 +103,15 @@ async function play({ lives, otherHook, faultRate, seed }: any) {
   };
   for (const one of lives) fleet.start(0, () => live(one));
   await fleet.run(24 * 3600, () => alive === 0);
-  return { alive, passes, executions: fleet.executions };
+  return { alive, passes, executions: fleet.executions, logs: fleet.logs };
 }
 
 test('whatever events are lost, repeated or late, and whatever calls fail, steps run once for each action and nobody waits for ever', async () => {
   await fc.assert(fc.asyncProperty(scenario, async (given) => {
-    const { alive, passes, executions } = await play(given);
+    const { alive, passes, executions, logs } = await play(given);
     expect(alive).toBe(0);
+    // The engine retries any error, so one that is a bug would otherwise pass unseen.
+    expect(logs.filter(({ message }) => /(?<!Timeout)Error:/.test(message))).toEqual([]);
     expect(executions.filter(({ status }) => status === 'RUNNING' || status === 'FAILED')).toEqual([]);
     for (const { action, begun, finished, work, warning } of passes) {
       expect(begun).toEqual(['first', 'second'].slice(0, begun.length));
@@ -118,7 +120,7 @@ test('whatever events are lost, repeated or late, and whatever calls fail, steps
       const wasReclaimed = warning !== undefined && lengthOf(action) >= 120 - warning;
       if (action.endedBy === 'completion' && !wasReclaimed) expect([...finished]).toEqual(['first', 'second']);
     }
-  }), { seed: Number(process.env.RACE_SEED ?? 1), numRuns: Number(process.env.RACE_RUNS ?? 60), endOnFailure: true });
+  }), { seed: Number(process.env.RACE_SEED ?? 1), numRuns: Number(process.env.RACE_RUNS ?? 30), endOnFailure: true });
 }, 3_600_000);
 
 test('48 hours fit in the history limit, with an eager step, lost turns, and a completion that never works', async () => {

@@ -9,6 +9,9 @@ import {
   StartExecutionCommand,
 } from '@aws-sdk/client-sfn';
 import pRetry from 'p-retry';
+import { configFromEnvironment } from '../../lambda/aws/environment';
+import { lightClient } from '../../lambda/aws/light-client';
+import { executionsOf } from '../../lambda/hooks/executions';
 import { functionsState, lambdaInvoke } from '../stand-in/lambda-invoke';
 import { StandIn } from '../stand-in/server';
 import { startMoto, type Moto } from '../support/moto';
@@ -73,4 +76,8 @@ test('moto runs the machine to its end, through its waits, and retries a failed 
   expect(waits).toEqual([1, 2, 0, 0]);
   // The 48-hour test counts in the same way: nine events a turn, three a retry, and two for the execution.
   expect(events).toHaveLength(5 * 9 + 3 + 2);
+
+  // A Spot warning's hand-over and the CLI read a run's state from such a history.
+  const send = lightClient({ ...configFromEnvironment(), endpoint: moto.url }, AbortSignal.timeout(30_000));
+  expect(await executionsOf(send, stateMachineArn!).latestState(name)).toMatchObject({ phase: 'ended', turns: 5 });
 });
