@@ -36,7 +36,8 @@ ln -sf ../scale-in-lease.service "$units/multi-user.target.wants/"
 [ -z "$root" ] || exit 0
 if [ -d /run/systemd/system ]; then
   systemctl daemon-reload
-  systemctl restart scale-in-lease
+  # Early in a boot, waiting for the unit would wait for a target that waits for this script.
+  systemctl restart --no-block scale-in-lease
 else
   setsid sh -c "while true; do $script agent; sleep 3; done" </dev/null >>/var/log/scale-in-lease 2>&1 &
 fi

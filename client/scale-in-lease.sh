@@ -190,7 +190,7 @@ hold_for() {
 }
 
 list_leases() {
-  for lease in "$dir"/leases/*#* "$dir"/leases/.*#* "$kept"/command/*Command#*; do
+  for lease in "$dir"/leases/*#* "$dir"/leases/.*#* "$dir"/command/*Command#*; do
     name=${lease##*/}
     if is_process "${lease##*#}"; then
       # Where processes are hidden or numbered apart, go by the agent, which removes the leases of those that have
@@ -360,10 +360,10 @@ ask_table() {
   if due "$wrote" 60 || { [ "$hints" != "$sent" ] || [ "$held" = 0 ] && due "$wrote" 11; }; then take; fi
 }
 
-# The one file in $kept/command is named for the command that was started last, and its process. Sets $last and
+# The one file in $dir/command is named for the command that was started last, and its process. Sets $last and
 # $running.
 read_command() {
-  for record in "$kept"/command/*; do last=${record##*/}; done
+  for record in "$dir"/command/*; do last=${record##*/}; done
   running=''
   if lives "${last#*#}"; then running=yes; fi
   last=${last%#*}
@@ -375,7 +375,9 @@ start_command() {
     trap - INT QUIT
     read -r pid _ </proc/self/stat
     started "$pid"
-    mv "$record" "$kept/command/$1#$pid-$born" && exec setsid sh "$root/etc/scale-in-lease/$1"
+    # A note for the next boot. On a disk that has turned read-only, the drain goes on without it.
+    true >"$kept/stopped"
+    mv "$record" "$dir/command/$1#$pid-$born" && exec setsid sh "$root/etc/scale-in-lease/$1"
   ) &
 }
 
@@ -386,7 +388,7 @@ run_commands() {
     */yes/stopCommand) ;;
     */yes/*) start_command stopCommand ;;
     open/no/stopCommand | open/no/rebooted) [ "$held" -le "$now" ] || start_command resumeCommand ;;
-    */resumeCommand) mv "$record" "$kept/command/none#" ;;
+    */resumeCommand) mv "$record" "$dir/command/none#" && rm -f "$kept/stopped" ;;
   esac
 }
 
@@ -461,28 +463,26 @@ forget_lapsed() {
   find "$kept/leases" -maxdepth 1 -type f ! -newer "$dir/forget" -exec rm -f {} +
 }
 
-# Once in each boot. The folder of leases is opened to other users only when the kept ones are back in it.
+# Once in each boot, while only root can write to the folder of leases.
 prepare() {
-  mkdir -p "$dir/ended" "$dir/restored" "$kept/leases" "$kept/command" || exit
+  mkdir -p "$dir/ended" "$dir/leases" "$dir/command" "$kept/leases" || exit
   for lease in "$kept"/leases/*#ttl "$kept"/leases/.*#ttl; do
-    [ -L "$lease" ] || [ ! -f "$lease" ] || touch -r "$lease" "$dir/restored/${lease##*/}"
+    [ -L "$lease" ] || [ ! -f "$lease" ] || touch -r "$lease" "$dir/leases/${lease##*/}"
   done
   # The boot may have started the worker again, or may have cut a command short.
-  read_command
-  case $last in
-    '*') true >"$kept/command/none#" ;;
-    *Command) mv "$record" "$kept/command/rebooted#" ;;
-  esac
-  chmod 777 "$dir/restored" "$kept/leases" && mv "$dir/restored" "$dir/leases" || exit
+  last=none
+  [ ! -e "$kept/stopped" ] || last=rebooted
+  true >"$dir/command/$last#"
 }
 
 agent() {
   umask 022
   read -r table region prefix <"$root/etc/scale-in-lease/table" || exit
   if read -r process 2>/dev/null <"$dir/agent" && lives "$process"; then die 69 'the agent is running already'; fi
-  [ -d "$dir/leases" ] || prepare
+  [ -e "$dir/agent" ] || prepare
   started $$
   publish agent "$$-$born"
+  chmod 777 "$dir/leases" "$kept/leases"
   # $held is when the agent's lease in the table ends, going by its own last write, or 0 if it cannot count on one.
   # $wrote, $asked and $forgot are when it last tried to renew, called the table, and removed lapsed leases.
   # $sent is the $hints that the table has.

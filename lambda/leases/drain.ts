@@ -1,12 +1,7 @@
 /** The logic of the `awaitLeases` step, apart from where the leases are kept. */
-import {
-  describeLeases,
-  LEASE_SECONDS,
-  liveLeases,
-  type Cordon,
-  type Lease,
-  type LeaseItem,
-} from '../../src/core/lease-item';
+import { countJobs, describeLeases, LEASE_SECONDS, liveLeases } from '../../src/core/lease-item';
+import type { Cordon, Lease, LeaseItem } from '../../src/core/lease-item';
+import { STALLED_AFTER_MS } from '../steps/patience';
 import type { StepContext, StepOutcome } from '../steps/step';
 
 /** Cordons the instance and returns its leases, in one atomic write. `closed` also bars the names of lapsed leases. */
@@ -23,6 +18,8 @@ export interface LapseWatch {
   readonly seconds: number;
   /** Milliseconds since the epoch. */
   readonly lastLook: number;
+  /** Since when the agent has kept its lease with no job behind it. */
+  readonly joblessSince?: number;
 }
 
 const LOOK_EVERY_SECONDS = 15;
@@ -56,9 +53,13 @@ export async function awaitLeases(
 
   const live = liveLeases(item, now);
   const lapsed = item.leases.filter((lease) => !live.includes(lease));
-  const state = watchLapsed(lapsed, before, context);
+  const joblessSince = live.length > 0 && countJobs(item, now) === 0 ? before?.joblessSince ?? now : undefined;
+  const state = { ...watchLapsed(lapsed, before, context), joblessSince };
   const names = (leases: readonly Lease[]) => describeLeases(leases, item.hints);
   const waiting = (detail: string) => ({ status: 'waiting', detail, state, retryAfter: LOOK_EVERY_SECONDS } as const);
+  if (now - (joblessSince ?? now) >= STALLED_AFTER_MS) {
+    return { ...waiting('leased: the agent, which has no job but cannot finish. Is /run full?'), stalled: true };
+  }
   if (live.length > 0) return waiting(`leased: ${names(live)}`);
   if (state.seconds < LEASE_SECONDS) return waiting(`lapsed, but may yet be renewed: ${names(lapsed)}`);
 

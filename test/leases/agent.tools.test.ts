@@ -131,6 +131,14 @@ onEachShell('an agent that restarts waits for the stop command, and runs nothing
   expect(world.commands()).toEqual(['stop', 'resume']);
 });
 
+onEachShell('a folder of leases that a container\'s mount made first is taken over', {}, async (world) => {
+  const folder = path.join(world.machine.folder, 'leases');
+  fs.mkdirSync(folder, { recursive: true, mode: 0o755 });
+  await world.machine.startAgent();
+  expect(fs.statSync(folder).mode & 0o777).toBe(0o777);
+  await world.released();
+});
+
 onEachShell('a second agent refuses to start', {}, async ({ machine }) => {
   await machine.startAgent();
   expect(await machine.run(['agent'])).toMatchObject({
@@ -226,6 +234,16 @@ onEachShell('the agent reads the leases only once the gate is closed', {}, async
   await drain.look();
   await gateBecomes('closed');
   expect((await drain.look()).status).toBe('waiting');
+});
+
+onEachShell('a drain ends though the disk takes no writes', NOTED_COMMANDS, async (world) => {
+  const { machine } = world;
+  await machine.startAgent();
+  // No file can be made in a folder that has gone, not even by root.
+  fs.rmSync(machine.path('var/lib'), { recursive: true });
+  world.letStopReturn();
+  await world.released();
+  expect(world.commands()).toEqual(['stop']);
 });
 
 onEachShell('the lease is not given up while the gate cannot be closed', {}, async ({ machine, drain }) => {

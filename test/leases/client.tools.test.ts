@@ -202,7 +202,7 @@ test('with systemd, the installer has it start the agent', inWorld({}, async ({ 
   machine.replace('systemctl', 'echo "$@"');
   const host = installForReal(machine, 'mkdir -p /run/systemd/system');
   host.process.stdin.end('grep ExecStart /etc/systemd/system/multi-user.target.wants/scale-in-lease.service\n');
-  const stdout = 'daemon-reload\nrestart scale-in-lease\ninstalled\nExecStart=/usr/local/bin/scale-in-lease agent\n';
+  const stdout = 'daemon-reload\nrestart --no-block scale-in-lease\ninstalled\nExecStart=/usr/local/bin/scale-in-lease agent\n';
   expect(await host.ended).toMatchObject({ status: 0, stdout, stderr: '' });
 }));
 

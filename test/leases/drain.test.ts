@@ -21,6 +21,13 @@ test('a long gap between two looks counts for two minutes, since it may have hid
   expect(outcomes.map(({ status }) => status)).toEqual(['waiting', 'waiting', 'waiting', 'waiting', 'done']);
 });
 
+test('an agent that keeps its lease for ten minutes with no job is reported as stalled, and still waited for', async () => {
+  const item = (jobs: number) => ({ leases: [live('#agent')], hints: { jobs, names: [], idleSince: NOW } });
+  expect((await looks(item(0), 0, 599, 600)).map(({ status, stalled }) => [status, stalled]))
+    .toEqual([['waiting', undefined], ['waiting', undefined], ['waiting', true]]);
+  expect((await looks(item(1), 0, 600))[1].stalled).toBeUndefined();
+});
+
 test.each([
   [[live('#agent')], { jobs: 1, names: ['build-4711'] }, 'leased: build-4711'],
   [[live('#agent'), live('a')], { jobs: 7, names: ['b', 'c', 'd'] }, 'leased: a, b, c and 5 more'],

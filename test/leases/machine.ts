@@ -257,7 +257,7 @@ export class Machine {
     };
     this.groups.splice(0).forEach(kill);
     // The agent's record of the command that it started last, in a session of its own, names the process.
-    const [record] = this.list('var/lib/scale-in-lease/command');
+    const [record] = this.list('run/scale-in-lease/command');
     const [, pid, born] = /Command#(\d+)-(\d+)/.exec(record ?? '') ?? [];
     if (pid && startTimeOf(Number(pid)) === born) kill(Number(pid));
     fs.rmSync(this.path('run'), { recursive: true, force: true, maxRetries: 5 });
