@@ -6,6 +6,8 @@ import {
   ListStackResourcesCommand,
 } from '@aws-sdk/client-cloudformation';
 import { DynamoDBClient, ScanCommand } from '@aws-sdk/client-dynamodb';
+import { DescribeRuleCommand, EventBridgeClient, ListTargetsByRuleCommand } from '@aws-sdk/client-eventbridge';
+import { InvokeCommand, LambdaClient } from '@aws-sdk/client-lambda';
 import { DescribeExecutionCommand, SFNClient } from '@aws-sdk/client-sfn';
 import { ITEM } from '../../src/core/lease-item';
 import { ROOT, run } from '../packaging/shell';
@@ -91,6 +93,22 @@ export class DeployedStack {
       const lastLook = Items!.find((item) => item[ITEM.key].S!.endsWith(id))?.[ITEM.cordonedAt]?.N;
       return lastLook && looks.add(lastLook).size === 2;
     }, 1000);
+  }
+
+  /** Calls the target of each of the stack's schedules, as EventBridge does each minute, and waits for it. */
+  public async sweep(): Promise<void> {
+    const { miniStack } = this.emulator;
+    const events = miniStack.client(EventBridgeClient);
+    const Payload = JSON.stringify({ source: 'aws.events', 'detail-type': 'Scheduled Event', detail: {} });
+    for (const Rule of await this.physicalIds('AWS::Events::Rule')) {
+      if (!(await events.send(new DescribeRuleCommand({ Name: Rule }))).ScheduleExpression) continue;
+      const { Targets } = await events.send(new ListTargetsByRuleCommand({ Rule }));
+      const reply = await miniStack
+        .client(LambdaClient)
+        .send(new InvokeCommand({ FunctionName: Targets![0].Arn, Payload }));
+      this.emulator.throwIfDenied(this.name);
+      if (reply.FunctionError) throw new Error(`The sweep failed: ${reply.Payload!.transformToString()}`);
+    }
   }
 
   /** The last state of each run of the stack's hooks, once all have ended. */

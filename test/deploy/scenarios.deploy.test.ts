@@ -1,4 +1,5 @@
 /** Deploys the packed library with the real CDK CLI. Run one scenario with `npm run test:deploy -- -t Upgrade:`. */
+import type { Instance } from '../stand-in/account';
 import { ACCOUNT, REGION } from '../support/loopback';
 import type { DeployedStack } from './deployed-stack';
 import { EXAMPLE_STACKS, useExampleServers } from './examples';
@@ -10,11 +11,11 @@ const serveFor = useExampleServers();
 const DAY_MS = 86_400_000;
 const LEASED_FLEET = { size: 1, leasesId: 'Leases', afterLeases: 'save-the-logs' };
 
-/** Each hook run has ended with all its steps done, and it was the hook that ended each action. */
+/** Each action has had one run, in which all steps were done, and it was that run that ended it. */
 async function expectCleanHookRuns(stack: DeployedStack, actions = stack.group.actions): Promise<void> {
-  const reports = (await stack.hookRuns()).flatMap((run) => run.reports);
-  expect(reports.filter(({ status }) => status !== 'done')).toEqual([]);
-  expect(reports.length).toBeGreaterThanOrEqual(actions.length);
+  const runs = await stack.hookRuns();
+  expect(runs.flatMap(({ reports }) => reports).filter(({ status }) => status !== 'done')).toEqual([]);
+  expect(runs.filter(({ reports }) => reports.length > 0)).toHaveLength(actions.length);
   for (const action of actions) expect(action).toMatchObject({ result: 'CONTINUE', endedBy: 'completion' });
 }
 
@@ -34,13 +35,17 @@ scenario('ScaleIn', 'the policy spares a busy instance, and its drain waits for 
   const [worker] = await Promise.all([boot(oldest), boot(newest)]);
   await expectHealthy(stack);
 
+  const untilChosen = (instance: Instance) =>
+    stack.until(`the policy names ${instance.id}`, async () => (await group.ask(1))[0] === instance, 2000);
+  await untilChosen(oldest);
   const finishJob = await worker.startJob('build-4711');
   // The agent reports its jobs within seconds, and until then the drain alone protects them.
-  await stack.until('the policy spares the busy instance', async () => (await group.ask(1))[0] === newest, 2000);
+  await untilChosen(newest);
   expect(await group.ask(2)).toEqual([newest]);
 
   const drain = group.terminate(oldest);
   await stack.untilDrainWaitsFor(oldest);
+  await stack.sweep();
   expect(await stack.until('the stop command has run', () => worker.machine!.read('stopped'))).toBe('it\'s stopping\n');
   expect(oldest.lifecycleState).toBe('Terminating:Wait');
   for (const subject of [group.name, oldest.id]) {
@@ -78,6 +83,7 @@ scenario('Upgrade', 'a drain that the released library began ends under today\'s
 
   await stack.deploy(fleet);
   expect(await whatHoldsState()).toEqual(before);
+  await stack.sweep();
   await stack.untilDrainWaitsFor(busy);
   expect(commandsOn(busy)).not.toContain('save-the-logs');
   expect(await group.ask(1)).toEqual([idle]);
@@ -124,6 +130,7 @@ scenario('Versions', 'the alias gets a new version exactly when the function cha
 });
 
 scenario('LostEvent', 'the sweep finds a drain whose event never came', async ({ stack, commandsOn }) => {
+  stack.emulator.onSchedule.add(stack.name);
   await stack.deploy(LEASED_FLEET);
   const [instance] = stack.group.inService;
   await stack.group.terminate(instance, { loseEvents: true });
@@ -145,11 +152,41 @@ scenario('Destroy', 'a stack is deleted though all its instances are protected, 
   for (const instance of instances) expect(commandsOn(instance)).toContain('save-the-logs');
 });
 
-scenario('Removal', 'removing the policy leaves the group naming no function', async ({ stack }) => {
-  await stack.deploy({ size: 1, protectTag: 'keep' });
-  expect(stack.group.terminationPolicies[0]).toMatch(/:lambda:/);
-  await stack.deploy({ size: 1 });
+scenario('Removal', 'the library joins a running group, and leaves it naming no function', async ({ stack }) => {
+  await stack.deploy({ size: 2 });
+  await stack.deploy({ ...LEASED_FLEET, size: 2, protectTag: 'keep' });
+  const [kept, other] = stack.group.inService;
+  kept.tags.keep = 'true';
+  expect(await stack.group.scaleIn(2)).toEqual([other]);
+  await expectCleanHookRuns(stack);
+
+  await stack.deploy({ size: 2 });
   expect(stack.group.terminationPolicies).toEqual(['Default']);
+});
+
+scenario('FailedUpgrade', 'the released library works again after the rollback', async (playing) => {
+  const { stack, released, boot } = playing;
+  const fleet = { ...LEASED_FLEET, protectTag: 'keep' };
+  await stack.deploy(fleet, await released());
+  const { group } = stack;
+  const policies = group.terminationPolicies;
+
+  await expect(stack.deploy({ ...fleet, failAtTheEnd: true })).rejects.toThrow('no-such-role');
+  expect(await stack.status()).toBe('UPDATE_ROLLBACK_COMPLETE');
+  expect(group.terminationPolicies).toEqual(policies);
+  await stack.sweep();
+  const finishJob = await (await boot(group.inService[0])).startJob('build-4711');
+  expect(await finishJob()).toBe(0);
+  await group.scaleIn(1);
+  await expectCleanHookRuns(stack);
+});
+
+scenario('SpotWarning', 'the drain\'s steps run before any lifecycle action', async ({ stack, commandsOn }) => {
+  await stack.deploy({ ...LEASED_FLEET, size: 0 });
+  const instance = await stack.group.launch({ market: 'spot' });
+  await stack.group.warnOfReclaim(instance);
+  await stack.until('the last step has begun', () => commandsOn(instance).includes('save-the-logs'));
+  expect(instance.lifecycleState).toBe('InService');
 });
 
 scenario('Retained', 'a group that outlives its stack names no function', async ({ stack }) => {
@@ -168,6 +205,7 @@ scenario('RenamedGroup', 'the old group drains in full', async ({ stack, boot, c
 
   const finishJobDuringDrain = async () => {
     await stack.untilDrainWaitsFor(busy);
+    await stack.sweep();
     expect(commandsOn(busy)).not.toContain('save-the-logs');
     expect(await finishJob()).toBe(0);
   };
@@ -196,12 +234,13 @@ scenario('RenamedLeases', 'the deployment fails before the table or the group ch
 });
 
 for (const { example, stackName } of EXAMPLE_STACKS) {
-  scenario(stackName, `the ${example} example deploys, replaces an instance and is destroyed`, async ({ stack }) => {
+  scenario(stackName, `the ${example} example deploys, lets an instance go and is destroyed`, async ({ stack }) => {
     await serveFor(example, stack);
     await stack.deployExample(example);
     const { group } = stack;
     expect(group.inService).toHaveLength(Number(group.properties.MinSize));
     if (group.inService.length === 0) await group.launch();
+    await stack.sweep();
     await expectHealthy(stack);
 
     // No example spares an idle instance from a refresh, whatever the day of the week.

@@ -47,6 +47,11 @@ export class Emulator {
   private readonly stopping = new AbortController();
   /** By stack: what an instance does between its start and its launch hook. */
   public readonly onLaunch = new Map<string, (instance: Instance) => unknown>();
+  /**
+   * The stacks whose schedules fire. Others are swept when their scenario says so:
+   * a sweep at a random moment could be under way while a deployment deletes its grants.
+   */
+  public readonly onSchedule = new Set<string>();
   private readonly requests: Request[] = [];
   private readonly denials: Array<Omit<Request, 'body'>> = [];
 
@@ -57,6 +62,7 @@ export class Emulator {
     },
     updateGroup: ({ name, properties }: any) => this.group(name).update(properties),
     deleteGroup: ({ name }: any) => this.group(name).delete(),
+    isOnSchedule: ({ targetArn }: any) => [...this.onSchedule].some((name) => targetArn.includes(`:${name}-`)),
     checksFor: (request: Request) => {
       this.requests.push(request);
       return checksFor(request, this.standIn.account);
@@ -101,9 +107,7 @@ export class Emulator {
     if (denial) throw new Error(`IAM denied ${denial.action} on ${denial.resource} to ${denial.caller}`);
   }
 
-  /**
-   * Looks until the result is truthy, and returns it. It fails as soon as IAM denies anything to a role of the stack.
-   */
+  /** Looks until the result is truthy, and returns it. Fails as soon as IAM denies anything to the stack's roles. */
   public async until<Result>(stackName: string, what: string, look: () => Result | Promise<Result>, everyMs = 250) {
     for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline;) {
       this.throwIfDenied(stackName);

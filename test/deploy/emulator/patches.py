@@ -120,6 +120,12 @@ def tests_may_send_aws_events(put, data, allow_aws_source=False):
     return put(data, True)
 
 
+@wraps(eventbridge, "_invoke_target")
+def schedules_are_optional(invoke, target, event, rule, *rest, **options):
+    if not rule.get("ScheduleExpression") or call_back("isOnSchedule", targetArn=target["Arn"]):
+        invoke(target, event, rule, *rest, **options)
+
+
 # IAM
 
 @wraps(iam_actions, "extract_resource_arn")
@@ -156,7 +162,7 @@ def create_service_linked_role(create, parameters):
 
 @wraps(lambda_svc, "_add_permission")
 def a_role_is_no_service(add, name, *args, **kwargs):
-    """MiniStack takes any principal with amazonaws.com in it for a service, as it is in a service-linked role's path."""
+    """MiniStack takes a service-linked role for a service, because its path has amazonaws.com in it."""
     reply = add(name, *args, **kwargs)
     for statement in lambda_svc._functions[name]["policy"]["Statement"]:
         if statement["Principal"].get("Service", "").startswith("arn:"):

@@ -1,4 +1,4 @@
-import { EventBridgeClient, PutEventsCommand } from '@aws-sdk/client-eventbridge';
+import { EventBridgeClient, PutEventsCommand, type PutEventsRequestEntry } from '@aws-sdk/client-eventbridge';
 import { InvokeCommand, LambdaClient } from '@aws-sdk/client-lambda';
 import type { Instance } from '../../stand-in/account';
 import { beginTransition, endAction, lifecycleState, openActions } from '../../stand-in/lifecycle';
@@ -9,6 +9,7 @@ import type { Emulator } from './emulator';
 
 /** Auto Scaling asks again about every 11 s. The tests have less patience. */
 const ASK_EVERY_MS = 2000;
+const GONE = { group: undefined, state: 'terminated' };
 
 function eventOf({ hook, token, instance, transition }: Action) {
   const [Origin, Destination] = transition === 'launch' ? ['EC2', 'AutoScalingGroup'] : ['AutoScalingGroup', 'EC2'];
@@ -95,6 +96,10 @@ export class ScalingGroup {
     Object.assign(this.record.fields, { MinSize: 0, MaxSize: 0, DesiredCapacity: 0 });
     while (this.inService.length > 0) await this.scaleIn(this.inService.length);
     await this.emulator.until(this.stackName, `${this.name} is empty`, () => this.members.length === 0);
+    // Real instances take a while to shut down, in which the hooks' runs end.
+    await this.emulator.until(this.stackName, 'no hook runs', async () => (
+      (await this.emulator.executionsOf(this.stackName)).every(({ status }) => status !== 'RUNNING')
+    ));
     this.emulator.standIn.account.groups.delete(this.name);
   }
 
@@ -113,6 +118,12 @@ export class ScalingGroup {
     // A scenario awaits this later. An unhandled rejection before then would fail whichever test is running.
     gone.catch(() => {});
     return gone;
+  }
+
+  /** Sends EC2's two-minute warning for a Spot instance. */
+  public async warnOfReclaim({ id }: Instance): Promise<void> {
+    const Detail = JSON.stringify({ 'instance-id': id, 'instance-action': 'terminate' });
+    await this.publish([{ Source: 'aws.ec2', DetailType: 'EC2 Spot Instance Interruption Warning', Detail }]);
   }
 
   /** Terminates the first instances that the policy names, and returns them. */
@@ -136,7 +147,7 @@ export class ScalingGroup {
   public abandon(): void {
     const { standIn } = this.emulator;
     for (const action of openActions(standIn)) if (this.actions.includes(action)) endAction(standIn, action, 'ABANDON');
-    for (const instance of this.members) Object.assign(instance, { group: undefined, state: 'terminated' });
+    for (const instance of this.members) Object.assign(instance, GONE);
   }
 
   /**
@@ -151,17 +162,18 @@ export class ScalingGroup {
     return request && JSON.parse(Payload!.transformToString());
   }
 
+  private publish(Entries: PutEventsRequestEntry[]): Promise<unknown> {
+    return this.emulator.miniStack.client(EventBridgeClient).send(new PutEventsCommand({ Entries }));
+  }
+
   private async transit(instance: Instance, transition: Transition, loseEvents = false): Promise<void> {
     const actions = beginTransition(this.emulator.standIn, instance, transition);
     if (actions.length === 0) {
-      Object.assign(
-        instance,
-        transition === 'launch' ? { lifecycleState: 'InService' } : { group: undefined, state: 'terminated' },
-      );
+      if (transition === 'launch') instance.lifecycleState = 'InService';
+      else Object.assign(instance, GONE);
       return;
     }
-    const events = this.emulator.miniStack.client(EventBridgeClient);
-    if (!loseEvents) await events.send(new PutEventsCommand({ Entries: actions.map(eventOf) }));
+    if (!loseEvents) await this.publish(actions.map(eventOf));
     const areOver = () => actions.every(({ result }) => result);
     await this.emulator.until(this.stackName, `${instance.id} has passed its ${transition} hooks`, areOver);
   }
