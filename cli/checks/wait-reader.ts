@@ -122,7 +122,7 @@ async function addSteps(
   const inspected = detailed.filter(({ id }) => names.has(id));
   const runs = await pMap(inspected, async ({ id }, n) => {
     if (n >= HISTORY.burst) await sleep(HISTORY.pauseMs);
-    return executions.latestState(names.get(id)!);
+    return (await executions.latestState(names.get(id)!)).run;
   }, { concurrency: HISTORY.concurrency });
 
   const progress = new Map(runs.map((run, n) => [inspected[n], progressOf(run, now)]));

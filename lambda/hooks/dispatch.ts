@@ -32,8 +32,8 @@ const MOST_CLAIMS_IN_A_SWEEP = 200;
 const MOST_ERRORS_IN_A_ROW = 10;
 /** Well within the function's timeout. */
 const SWEEP_FOR_MS = 40_000;
-/** For a turn that the stopped execution may be taking to end, and for a command that it sent to be listed. */
-const HAND_OVER_MS = 3000;
+/** Stopping an execution does not stop its turn. That has to end, and a command that it sent has to be listed. */
+const HAND_OVER_MS = { whileAsleep: 3000, inMidTurn: 30_000 };
 
 export async function dispatch(input: unknown, settings: DispatchSettings, ports: DispatchPorts): Promise<void> {
   const { data: event, error } = eventSchema(settings).safeParse(input);
@@ -117,22 +117,24 @@ async function deliverWarning(wanted: Claim, ports: DispatchPorts): Promise<stri
   const { executions } = ports;
   const last = await lastPass(executions, wanted.action.instanceId);
   if (last?.running) {
-    const run = await executions.latestState(executionName(wanted.action.instanceId, last.number));
+    const { run, isAsleep } = await executions.latestState(executionName(wanted.action.instanceId, last.number));
+    if (run.reclaimAt) await stopPredecessor(last, executions);
     if (run.reclaimAt || run.phase === 'completing') return 'its run has nothing to change';
-    if (run.phase !== 'cleaningUp' && run.phase !== 'ended') return handOver(last, run, wanted.reclaimAt!, ports);
+    if (run.phase !== 'cleaningUp' && run.phase !== 'ended') {
+      const queuedUntil = ports.now() + (isAsleep ? HAND_OVER_MS.whileAsleep : HAND_OVER_MS.inMidTurn);
+      return handOver(last, { ...run, reclaimAt: wanted.reclaimAt, queuedUntil }, ports);
+    }
   }
   return await startAfter(executions, last, newRun(wanted)) ? 'started' : undefined;
 }
 
 /** A sleeping execution takes no messages. So a new one goes on from its state, with the warning, and it is stopped. */
-async function handOver(last: Pass, run: Run, reclaimAt: number, { executions, now }: DispatchPorts) {
+async function handOver(last: Pass, run: Run, { executions, now }: DispatchPorts) {
   const { instanceId } = run.action;
   const successor: Run = {
     ...run,
     action: { ...run.action, spotWarning: true },
-    reclaimAt,
     phase: 'queued',
-    queuedUntil: now() + HAND_OVER_MS,
     queuedMs: run.queuedMs ?? now() - run.startedAt,
     step: run.step && { ...run.step, dueAt: 0 },
     turns: 0,
@@ -141,4 +143,12 @@ async function handOver(last: Pass, run: Run, reclaimAt: number, { executions, n
   const successorName = executionName(instanceId, last.number + 1);
   await executions.stop(executionName(instanceId, last.number), `After a Spot warning, ${successorName} goes on.`);
   return `handed over to ${successorName}`;
+}
+
+/** A hand-over that could not stop the old execution fails, and Lambda then delivers the warning again. */
+async function stopPredecessor({ number, claim: { action, startedAt } }: Pass, executions: Executions): Promise<void> {
+  const name = executionName(action.instanceId, number - 1);
+  const found = number > 1 ? await executions.find(name) : undefined;
+  const isSameRun = found?.running && found.claim.startedAt === startedAt;
+  if (isSameRun) await executions.stop(name, 'After a Spot warning, the next execution goes on.');
 }

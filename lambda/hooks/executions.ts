@@ -12,11 +12,12 @@ export interface Executions {
   find(name: string): Promise<{ running: boolean; claim: Claim } | undefined>;
   /** Oldest first. */
   running(): Promise<Array<OpenRun & { readonly name: string }>>;
-  /** The state after the last turn that has ended. */
-  latestState(name: string): Promise<Run>;
+  /** The state after the last turn that has ended. Unless the execution is asleep, another turn may be under way. */
+  latestState(name: string): Promise<{ run: Run; isAsleep: boolean }>;
 }
 
 interface HistoryEvent {
+  readonly type: string;
   readonly id: number;
   readonly executionStartedEventDetails?: { readonly input?: string };
   readonly stateEnteredEventDetails?: { readonly input?: string };
@@ -86,7 +87,7 @@ export function executionsOf(send: Send, stateMachineArn: string): Executions {
       const { events } = await call<{ events: HistoryEvent[] }>('GetExecutionHistory', input);
       const state = events.sort((a, b) => b.id - a.id).map(stateIn).find(Boolean);
       if (!state) throw new Error(`The last events of the execution ${name} hold no state.`);
-      return upgradeRun(JSON.parse(state));
+      return { run: upgradeRun(JSON.parse(state)), isAsleep: events[0].type === 'WaitStateEntered' };
     },
   };
 }

@@ -113,6 +113,36 @@ describe('a warning for a drain that is under way', () => {
     expect([fleet.executions.length, work.at(-1)!.spotWarning, runsOf(work)]).toEqual([3, true, 1]);
   });
 
+  test('counts as a timeout too if EC2 cannot be read after the reclaim', async () => {
+    const { fleet, action } = await warned(Infinity, ['work']);
+    failing(fleet, /^DescribeInstances/, 'throttle');
+    fleet.after(300, () => endAction(fleet.aws, action, 'CONTINUE'));
+    await fleet.settle();
+    expect(fleet.records).toMatchObject([{ timedOut: true, spotWarning: true }]);
+  });
+
+  test('waits for a turn that the old execution may be in the middle of', async () => {
+    const { fleet, instance, work } = fleetOf(Infinity);
+    fleet.drain(instance);
+    await fleet.run(0);
+    // The history then ends with the start of the first turn.
+    fleet.executions[0].state = undefined;
+    const warnedAt = fleet.now;
+    await fleet.warnOfSpot(instance);
+    await fleet.run(60);
+    expect(work.find(({ spotWarning }) => spotWarning)!.at).toBe(warnedAt + 30_000);
+  });
+
+  test('stops the old execution when the warning is delivered again, if that failed at first', async () => {
+    const { fleet, instance } = fleetOf(Infinity);
+    fleet.drain(instance);
+    await fleet.run(600);
+    failing(fleet, /^StopExecution/, 'throttle', 30);
+    for (const seconds of [0, 60]) fleet.after(seconds, () => fleet.warnOfSpot(instance));
+    await fleet.run(70);
+    expect(fleet.executions.map(({ status }) => status)).toEqual(['ABORTED', 'RUNNING']);
+  });
+
   test('sends no command twice, even if the old execution cannot be stopped', async () => {
     const { fleet, instance } = fleetOf(100, ['work', COMMAND]);
     const action = fleet.drain(instance);

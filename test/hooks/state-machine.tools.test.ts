@@ -79,5 +79,6 @@ test('moto runs the machine to its end, through its waits, and retries a failed 
 
   // A Spot warning's hand-over and the CLI read a run's state from such a history.
   const send = lightClient({ ...configFromEnvironment(), endpoint: moto.url }, AbortSignal.timeout(30_000));
-  expect(await executionsOf(send, stateMachineArn!).latestState(name)).toMatchObject({ phase: 'ended', turns: 5 });
+  const { run: last } = await executionsOf(send, stateMachineArn!).latestState(name);
+  expect(last).toMatchObject({ phase: 'ended', turns: 5 });
 });

@@ -24,8 +24,8 @@ export async function checking(turn: Turn): Promise<Next> {
     if (isThrottle(finding.error)) run.throttledMs = (run.throttledMs ?? 0) + Math.ceil(delay) * 1000;
     return { phase: 'checking', sleep: sleepFor(run, plan, ports.now(), delay) };
   }
-  run.checkedAt = ports.now();
   await updateInstance(turn);
+  run.checkedAt = ports.now();
   return { phase: 'working' };
 }
 
@@ -38,7 +38,8 @@ export async function checking(turn: Turn): Promise<Next> {
 export async function dismissFalseWarning(turn: Turn): Promise<boolean> {
   const { run, ports } = turn;
   if (!isWarningOverdue(run, ports.now())) return false;
-  await updateInstance(turn);
+  // An error says nothing of the reclaim. A run that is ahead of its action cannot wait to find out.
+  if (!await updateInstance(turn) && !isAheadOfAction(run)) return false;
   if ((run.instance?.state ?? 'running') !== 'running') return false;
   ports.note(run.action, 'The Spot warning has come to nothing.');
   Object.assign(run, { reclaimAt: undefined, action: { ...run.action, spotWarning: undefined } });
@@ -47,9 +48,9 @@ export async function dismissFalseWarning(turn: Turn): Promise<boolean> {
 
 /**
  * EC2 can leave a live instance out of a reply, but lists a terminated one for about an hour.
- * So only an instance that it has never listed to this run is taken for gone.
+ * So only an instance that it has never listed to this run is taken for gone. False if the read failed.
  */
-async function updateInstance({ run, ports }: Turn): Promise<void> {
+async function updateInstance({ run, ports }: Turn): Promise<boolean> {
   const unlistedSince = run.unlistedSince ?? ports.now();
   run.unlistedSince = undefined;
   try {
@@ -57,8 +58,10 @@ async function updateInstance({ run, ports }: Turn): Promise<void> {
     if (found.state !== 'unknown') run.instance = { ...run.instance, ...withoutGaps(found) };
     else if (!run.instance && ports.now() < unlistedSince + GONE_AFTER_MS) run.unlistedSince = unlistedSince;
     else run.instance ??= found;
+    return true;
   } catch (error) {
     ports.note(run.action, `Could not read the instance. ${describeError(error)}`);
+    return false;
   }
 }
 
