@@ -171,8 +171,14 @@ export abstract class HookBase extends Construct implements iam.IGrantable, ec2.
     this.isCompleteGranted = true;
     // The CDK puts a function's permissions, subscriptions and event source mappings beneath it.
     this.waitForUsers(grantee);
-    const otherwise = 'it cannot complete the hook';
-    const ours = granteeFor({ scope: this, group: this._group, id: 'Complete', role: role as iam.IRole, otherwise });
+    const ours = granteeFor({
+      scope: this,
+      group: this._group,
+      id: 'Complete',
+      role: role as iam.IRole,
+      otherwise: 'it cannot complete the hook',
+      mayReferToGroup: true,
+    });
     // An instance has to look up its group's name.
     iam.Grant.addToPrincipal({
       grantee: ours,

@@ -15,9 +15,13 @@ import { shortHash } from '../private/hash';
  */
 export function renameGuard(scope: Construct, group: Group): CfnParameter {
   const advice = 'WorkLeases-was-renamed-or-moved.Restore-its-id-or-rename-the-group-too';
-  return new CfnParameter(scope, 'RenameGuard', {
+  const guard = new CfnParameter(scope, 'RenameGuard', {
     name: `/cdk-scale-in/${Stack.of(scope).stackName}/${shortHash(scope, group.identity)}/${advice}`,
     type: 'String',
     value: 'Nothing reads this. It stops a deployment that would replace the lease table under running instances.',
   });
+  // A guard that outlived its stack would stop the next stack of that name. An override wins over `RemovalPolicies`.
+  guard.addOverride('DeletionPolicy', 'Delete');
+  guard.addOverride('UpdateReplacePolicy', 'Delete');
+  return guard;
 }

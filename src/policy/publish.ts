@@ -19,7 +19,8 @@ export function publish(scope: Construct, fn: lambda.Function, rules: unknown): 
   const versioned = fromRendered({}, () => {
     // The first two are no part of a version, and the last will hold the digest.
     const { Tags, ReservedConcurrentExecutions, Description, ...properties } = render(resource).Properties;
-    return properties;
+    // CloudFormation does not support references to secrets in a custom resource.
+    return JSON.parse(JSON.stringify(properties).replace(/\{\{resolve:(?=secretsmanager:|ssm-secure:)/g, '{{'));
   });
   const rulesHash = shortHash(scope, rules);
   const digest = digestOf(scope, 'Digest', [rulesHash, versioned]);

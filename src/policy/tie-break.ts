@@ -35,8 +35,8 @@ export function tieBreaks(scope: Construct, group: Group, props: CustomTerminati
 
   const report = (cause: string, fix: string) => {
     const problem = `with ${cause}, the function breaks ties itself, and cannot follow the termination policy ${first}. ${fix}`;
-    // The group's own list may be older than this policy, and was never addressed to it.
-    if (props.fallbackPolicies) fail(scope, problem);
+    // The group's own list may be older than this policy, and its weights are nothing that this policy asked for.
+    if (props.fallbackPolicies && props.maxTerminating !== undefined) fail(scope, problem);
     warn(scope, 'fallbackIgnored', `Ties go by instance id: ${problem}`);
   };
   const hasBudget = props.maxTerminating !== undefined;

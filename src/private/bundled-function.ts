@@ -119,7 +119,13 @@ export class BundledFunction extends Construct {
 
   /** The same, for a need that only the finished app shows. */
   public allowIf(isNeeded: () => boolean, actions: string[], scope: IamScope): void {
-    const visit = (node: IConstruct) => node === this && isNeeded() && this.allow(actions, scope);
+    // Each synthesis visits again, and by the second the CDK has frozen the statements.
+    let isAllowed = false;
+    const visit = (node: IConstruct) => {
+      if (node !== this || isAllowed || !isNeeded()) return;
+      isAllowed = true;
+      this.allow(actions, scope);
+    };
     Aspects.of(this).add({ visit }, { priority: AspectPriority.MUTATING });
   }
 

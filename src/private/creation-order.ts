@@ -7,7 +7,7 @@
 import type { CfnResource } from 'aws-cdk-lib';
 import { CfnAutoScalingGroup, CfnLifecycleHook } from 'aws-cdk-lib/aws-autoscaling';
 import { VpcEndpoint } from 'aws-cdk-lib/aws-ec2';
-import { CfnPolicy, Role } from 'aws-cdk-lib/aws-iam';
+import { CfnPolicy } from 'aws-cdk-lib/aws-iam';
 import { CfnPermission } from 'aws-cdk-lib/aws-lambda';
 import { DependencyGroup, type Construct, type IDependable } from 'constructs';
 import { lazyDependencies } from './cdk-internals';
@@ -43,11 +43,10 @@ export class CreationOrder {
 
   /**
    * For functions of ours with their triggers. Each permission leads to its rule and its function, and they to all the
-   * rest, except a policy that is not a role's own. A short `DependsOn` saves much time at synthesis.
+   * rest. Policies are named too, since a rename of the group deletes them and nothing that lies between it and them.
    */
   public waitForTriggered(functions: Construct): void {
-    const isEnd = (resource: CfnResource) => CfnPermission.isCfnPermission(resource)
-      || (CfnPolicy.isCfnPolicy(resource) && !resource.node.scopes.some(Role.isRole));
+    const isEnd = (resource: CfnResource) => CfnPermission.isCfnPermission(resource) || CfnPolicy.isCfnPolicy(resource);
     this.needs.add(lazyDependencies(() => resourcesIn(functions).filter(isEnd)));
   }
 

@@ -3,7 +3,7 @@ import { Names, Stack } from 'aws-cdk-lib';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import type { Construct } from 'constructs';
 import { isCustomized } from './cdk-internals';
-import { isSame } from './cfn';
+import { isSame, resourcesIn } from './cfn';
 import { atSynth, warn } from './errors';
 import type { Group } from './group';
 import { shortHash } from './hash';
@@ -32,6 +32,8 @@ export interface UsersRoleGrant {
   readonly role: iam.IRole;
   /** What fails without the grant, such as "no job will start". */
   readonly otherwise: string;
+  /** The role need not be the instances', and so may refer to the group, which then cannot wait for the grant. */
+  readonly mayReferToGroup?: boolean;
 }
 
 /**
@@ -40,10 +42,12 @@ export interface UsersRoleGrant {
  * That is a policy of our own. The group can wait for it, whatever the role's other policies refer to and whichever
  * stack the role is in.
  */
-export function granteeFor({ scope, group, id, role, otherwise }: UsersRoleGrant): iam.IGrantable {
+export function granteeFor({ scope, group, id, role, otherwise, mayReferToGroup }: UsersRoleGrant): iam.IGrantable {
   if (isCustomized(role)) return role;
   const policy = scope.node.tryFindChild(id) as iam.Policy | undefined ?? createPolicy(scope, group, id);
   role.attachInlinePolicy(policy);
+  if (mayReferToGroup) group.order.waitIfPossible(() => resourcesIn(policy));
+  else group.dependOn(policy);
   // Only an imported or wrapped role can refuse a policy, and it does so in silence.
   if (iam.Role.isRole(role)) return policy;
   atSynth(scope, () => {
@@ -63,6 +67,5 @@ function createPolicy(scope: Construct, group: Group, id: string): iam.Policy {
   // The default name is the logical id, which two stacks that share a role could both have.
   keepUntilGone(policy, group.identity, Names.uniqueResourceName(policy, { maxLength: 120 }));
   acknowledge(policy, 'IAM5', 'Wildcards are for actions that take no resource, for a group that is confined by its tags, and for log files.');
-  group.dependOn(policy);
   return policy;
 }

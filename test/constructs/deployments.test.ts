@@ -1,11 +1,12 @@
 /** What a deployment does to a running fleet, as far as its two templates show. */
 import * as fs from 'node:fs';
 import * as path from 'node:path';
-import { App, Aspects, CfnCondition, Fn, Stack } from 'aws-cdk-lib';
+import { App, Aspects, CfnCondition, Fn, RemovalPolicies, Stack } from 'aws-cdk-lib';
 import * as autoscaling from 'aws-cdk-lib/aws-autoscaling';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
 import * as eks from 'aws-cdk-lib/aws-eks';
 import * as iam from 'aws-cdk-lib/aws-iam';
+import * as lambda from 'aws-cdk-lib/aws-lambda';
 import * as s3 from 'aws-cdk-lib/aws-s3';
 import { Construct } from 'constructs';
 import { CustomTerminationPolicy, DrainHook, HookStep, LaunchHook, Protection, WorkLeases } from '../../src';
@@ -105,6 +106,10 @@ describe('renaming the group', () => {
 
   test('changes no policy under the old group', () => {
     expect(kept.map((id) => after.properties(id))).toEqual(kept.map((id) => before.properties(id)));
+  });
+
+  test('makes the old group wait for each of the others directly, since nothing between them is deleted', () => {
+    expect(before.template.Resources[before.id(GROUP)].DependsOn).toEqual(expect.arrayContaining(deleted));
   });
 
   test('deletes the others only after the old group, and gives their successors other names', () => {
@@ -296,4 +301,40 @@ describe('the permissions page', () => {
     const ours = [count(plain, /^Policy/), ...[plain, alarmed].map((each) => count(each, /^(Policy|Leases|Ready)/))];
     for (const each of ours) expect(page).toContain(`| ${each} | ${Math.floor(spare / (each + count(plain, /^Group/)))} |`);
   });
+});
+
+test('a role that refers to the group can be given grantComplete() with no cycle', () => {
+  const deployment = deploy({}, ({ stack, autoScalingGroup, ready }) => {
+    const resources = [autoScalingGroup.autoScalingGroupArn];
+    const statements = [new iam.PolicyStatement({ actions: ['autoscaling:SetInstanceProtection'], resources })];
+    ready.grantComplete(new iam.Role(stack, 'Reader', {
+      assumedBy: new iam.ServicePrincipal('lambda.amazonaws.com'),
+      inlinePolicies: { Own: new iam.PolicyDocument({ statements }) },
+    }));
+  });
+  expect(deployment.dependencies(deployment.id(POLICY, /^ReadyComplete/))).toContain(deployment.id(GROUP));
+});
+
+test('the rename guard goes with its stack, even if all else is retained', () => {
+  const deployment = deploy({}, ({ stack }) => RemovalPolicies.of(stack).retain());
+  const policyOf = (type: string) => deployment.template.Resources[deployment.id(type)].DeletionPolicy;
+  expect([policyOf(GROUP), policyOf('AWS::SSM::Parameter')]).toEqual(['Retain', 'Delete']);
+});
+
+test('a secret that an Aspect gives the function does not reach the custom resource that digests it', () => {
+  const secret = '{{resolve:secretsmanager:token}}';
+  const visit = (node) => node instanceof lambda.Function && node.addEnvironment('TOKEN', secret);
+  const deployment = deploy({}, ({ stack }) => Aspects.of(stack).add({ visit }));
+  expect(deployment.policyFunction().environment.TOKEN).toBe(secret);
+  expect(JSON.stringify(deployment.properties(deployment.id('Custom::ScaleInDigest')))).not.toContain('{{resolve:');
+});
+
+test('an app with a policy on an imported group can be synthesized twice', () => {
+  const context = { '@aws-cdk/aws-iam:minimizePolicies': true, '@aws-cdk/core:aspectStabilization': true };
+  const app = new App({ context });
+  const stack = new Stack(app, 'Fleet');
+  const autoScalingGroup = autoscaling.AutoScalingGroup.fromAutoScalingGroupName(stack, 'Group', 'workers');
+  new CustomTerminationPolicy(stack, 'Policy', { autoScalingGroup, attach: false });
+  const templateOf = () => app.synth({ force: true }).getStackArtifact(stack.artifactId).template;
+  expect(templateOf()).toEqual(templateOf());
 });

@@ -41,3 +41,10 @@ test('weights that come after the policy get a warning, where the group lists th
   resourceOf(fleet).mixedInstancesPolicy = WEIGHTED;
   Annotations.fromStack(fleet.stack).hasWarning('*', Match.stringLikeRegexp('Ties go by instance id: with weights'));
 });
+
+test('weights alone do not make a fallback policy that cannot be followed an error', () => {
+  const { stack, autoScalingGroup } = stackWithGroup();
+  resourceOf({ autoScalingGroup }).mixedInstancesPolicy = WEIGHTED;
+  new CustomTerminationPolicy(stack, 'Policy', { autoScalingGroup, fallbackPolicies: [OLDEST_LAUNCH_TEMPLATE] });
+  Annotations.fromStack(stack).hasWarning('*', Match.stringLikeRegexp('Ties go by instance id: with weighted'));
+});
