@@ -4,8 +4,20 @@ const CDK_FLOOR = '2.257.0';
 // Later releases need Node 22, and the Auto Scaling client stops here.
 const SDK = '3.1178.0';
 const SDK_CLIENTS = [
-  'auto-scaling', 'cloudformation', 'cloudwatch', 'dynamodb', 'ec2', 'ecs', 'eks', 'eventbridge', 'iam', 'lambda',
-  'sfn', 'sns', 'ssm', 'sts',
+  'auto-scaling',
+  'cloudformation',
+  'cloudwatch',
+  'dynamodb',
+  'ec2',
+  'ecs',
+  'eks',
+  'eventbridge',
+  'iam',
+  'lambda',
+  'sfn',
+  'sns',
+  'ssm',
+  'sts',
 ];
 
 const project = new awscdk.AwsCdkConstructLibrary({
@@ -119,7 +131,15 @@ project.compileTask.reset('jsii --fail-on-warnings');
 project.setScript('prepare', 'npm run bundle && npm run compile');
 project.packageTask.reset();
 project.packageTask.spawn(project.tasks.tryFind('package:js')!);
-project.package.addField('files', ['/.jsii', '/API.md', '/CHANGELOG.md', '/assets/', '/client/installer.txt', '/docs/', '/lib/']);
+project.package.addField('files', [
+  '/.jsii',
+  '/API.md',
+  '/CHANGELOG.md',
+  '/assets/',
+  '/client/installer.txt',
+  '/docs/',
+  '/lib/',
+]);
 
 // projen's own task compares with the registry's latest release.
 // The folder is hidden because jsii-docgen reads any .jsii that it can find, and the saved one has no doc comments.

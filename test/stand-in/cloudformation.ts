@@ -27,7 +27,13 @@ export const cloudFormation: Api = {
     DescribeStackResource: ({ StackName, LogicalResourceId }, { account }) => {
       const resource = stackOf(account.state(stacksState), StackName).resources[LogicalResourceId];
       if (!resource) throw new AwsError('ValidationError', `Resource ${LogicalResourceId} does not exist for stack ${StackName}`);
-      return { StackResourceDetail: { LogicalResourceId, PhysicalResourceId: resource.physicalId, ResourceStatus: resource.status } };
+      return {
+        StackResourceDetail: {
+          LogicalResourceId,
+          PhysicalResourceId: resource.physicalId,
+          ResourceStatus: resource.status,
+        },
+      };
     },
   },
 };

@@ -18,7 +18,8 @@ export const lambdaInvoke: Api = {
     Invoke: async ({ FunctionName, Payload }, { account }) => {
       const handler = account.state(functionsState).get(FunctionName.split(':function:').pop());
       if (!handler) throw new AwsError('ResourceNotFoundException', `Function not found: ${FunctionName}`, 404);
-      if (Buffer.byteLength(Payload) > MAX_PAYLOAD_BYTES) throw new AwsError('RequestTooLargeException', 'The request is too large', 413);
+      if (Buffer.byteLength(Payload) > MAX_PAYLOAD_BYTES)
+        throw new AwsError('RequestTooLargeException', 'The request is too large', 413);
       try {
         const result = await handler(JSON.parse(Payload));
         const body = Buffer.isBuffer(result) ? result.toString() : JSON.stringify(result ?? null);

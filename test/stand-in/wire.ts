@@ -1,4 +1,6 @@
-/** The wire protocols of the stand-in: how a request becomes an operation and an input, and an output or error a reply. */
+/**
+ * The wire protocols of the stand-in: how a request becomes an operation and an input, and an output or error a reply.
+ */
 import type { IncomingMessage } from 'node:http';
 
 export class AwsError extends Error {
@@ -24,22 +26,31 @@ export class RawXml {
   constructor(public readonly text: string) {}
 }
 
-const escape = (text: string) => text.replace(/[&<>"]/g, (c) => ({ '&': '&amp;', '<': '&lt;', '>': '&gt;', '"': '&quot;' })[c]!);
+const escape = (text: string) =>
+  text.replace(/[&<>"]/g, (c) => ({ '&': '&amp;', '<': '&lt;', '>': '&gt;', '"': '&quot;' })[c]!);
 
 export function toXml(value: any, item: string): string {
   if (value instanceof RawXml) return value.text;
   if (Array.isArray(value)) return value.map((entry) => `<${item}>${toXml(entry, item)}</${item}>`).join('');
   if (typeof value?.toISOString === 'function') return value.toISOString();
   if (typeof value !== 'object') return escape(String(value));
-  return Object.entries(value).map(([name, field]) => (field === undefined ? '' : `<${name}>${toXml(field, item)}</${name}>`)).join('');
+  return Object.entries(value)
+    .map(([name, field]) => (field === undefined ? '' : `<${name}>${toXml(field, item)}</${name}>`))
+    .join('');
 }
 
 /** `Filter.1.Value.2=x` and `Names.member.1=x` become arrays. Every value stays text. */
 function decodeForm(_request: IncomingMessage, body: string) {
   const input: any = {};
   for (const [name, value] of new URLSearchParams(body)) {
-    const keys = name.split('.').filter((key) => key !== 'member').map((key) => (/^\d+$/.test(key) ? Number(key) - 1 : key));
-    keys.reduce((at, key, n) => (at[key] ??= n === keys.length - 1 ? value : typeof keys[n + 1] === 'number' ? [] : {}), input);
+    const keys = name
+      .split('.')
+      .filter((key) => key !== 'member')
+      .map((key) => (/^\d+$/.test(key) ? Number(key) - 1 : key));
+    keys.reduce(
+      (at, key, n) => (at[key] ??= n === keys.length - 1 ? value : typeof keys[n + 1] === 'number' ? [] : {}),
+      input,
+    );
   }
   const { Action, Version: _, ...rest } = input;
   return { operation: Action, input: rest };
@@ -50,8 +61,10 @@ const errorXml = ({ code, message }: AwsError) => toXml({ Error: { Code: code, M
 
 export const query: Protocol = {
   decode: decodeForm,
-  encode: (operation, output) => xml(toXml({ [`${operation}Response`]: { [`${operation}Result`]: output ?? {} } }, 'member')),
-  encodeError: (error) => xml(`<ErrorResponse>${errorXml(error)}<RequestId>0</RequestId></ErrorResponse>`, error.status),
+  encode: (operation, output) =>
+    xml(toXml({ [`${operation}Response`]: { [`${operation}Result`]: output ?? {} } }, 'member')),
+  encodeError: (error) =>
+    xml(`<ErrorResponse>${errorXml(error)}<RequestId>0</RequestId></ErrorResponse>`, error.status),
 };
 
 export const ec2Query: Protocol = {
@@ -62,8 +75,14 @@ export const ec2Query: Protocol = {
 
 /** Timestamps are seconds since the epoch, both ways. */
 export const json: Protocol = {
-  decode: (request, body) => ({ operation: String(request.headers['x-amz-target']).split('.').pop()!, input: JSON.parse(body) }),
-  encode: (_operation, output) => ({ headers: { 'content-type': 'application/x-amz-json-1.0' }, body: JSON.stringify(output ?? {}) }),
+  decode: (request, body) => ({
+    operation: String(request.headers['x-amz-target']).split('.').pop()!,
+    input: JSON.parse(body),
+  }),
+  encode: (_operation, output) => ({
+    headers: { 'content-type': 'application/x-amz-json-1.0' },
+    body: JSON.stringify(output ?? {}),
+  }),
   encodeError: ({ code, message, status }) => ({
     status,
     headers: { 'content-type': 'application/x-amz-json-1.0' },
@@ -71,13 +90,18 @@ export const json: Protocol = {
   }),
 };
 
-/** Routes are `METHOD /path/{Name}`. The input has the path's and query's fields, and the body as `Payload`. An output is JSON, or `{ $reply }`. */
+/**
+ * Routes are `METHOD /path/{Name}`. The input has the path's and query's fields, and the body as `Payload`.
+ * An output is JSON, or `{ $reply }`.
+ */
 export function rest(routes: Record<string, string>): Protocol {
   return {
     decode: (request, body) => {
       const url = new URL(request.url!, 'http://localhost');
       for (const [operation, route] of Object.entries(routes)) {
-        const match = new RegExp(`^${route.replace(/\{(\w+)\}/g, '(?<$1>[^/]+)')}/?$`).exec(`${request.method} ${url.pathname}`);
+        const match = new RegExp(`^${route.replace(/\{(\w+)\}/g, '(?<$1>[^/]+)')}/?$`).exec(
+          `${request.method} ${url.pathname}`,
+        );
         if (!match) continue;
         const fields = Object.entries(match.groups ?? {}).map(([name, value]) => [name, decodeURIComponent(value)]);
         return { operation, input: { ...Object.fromEntries([...url.searchParams, ...fields]), Payload: body } };
@@ -85,6 +109,10 @@ export function rest(routes: Record<string, string>): Protocol {
       return { operation: `${request.method} ${url.pathname}`, input: {} };
     },
     encode: (operation, output) => output?.$reply ?? json.encode(operation, output),
-    encodeError: ({ code, message, status }) => ({ status, headers: { 'x-amzn-errortype': code }, body: JSON.stringify({ message }) }),
+    encodeError: ({ code, message, status }) => ({
+      status,
+      headers: { 'x-amzn-errortype': code },
+      body: JSON.stringify({ message }),
+    }),
   };
 }

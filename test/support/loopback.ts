@@ -1,4 +1,7 @@
-/** Keeps everything that the tests, the demo and the benchmarks start away from AWS. Port 9 refuses, until a stand-in takes its place. */
+/**
+ * Keeps everything that the tests, the demo and the benchmarks start away from AWS.
+ * Port 9 refuses, until a stand-in takes its place.
+ */
 export const REGION = 'us-east-1';
 export const ACCOUNT = '111122223333';
 
