@@ -73,7 +73,7 @@ function expectOnlyWhatUsersNeed(folder: string): void {
       'LICENSE',
     ]),
   );
-  const allowed = /^(\.jsii|LICENSE|package\.json|[A-Z]+\.md|docs\/[\w-]+\.(md|svg)|lib\/.+\.(js|d\.ts)|assets\/([\w-]+\/[\w.-]+\.js|THIRD-PARTY-LICENSES\.txt)|client\/installer\.txt)$/;
+  const allowed = /^(\.jsii|LICENSE|package\.json|[A-Z]+\.md|docs\/[\w-]+\.(md|svg)|lib\/.+\.(js|d\.ts)|assets\/([\w-]+\/[\w.-]+\.js|THIRD-PARTY-LICENSES\.txt)|client\/[\w-]+\.(sh|txt))$/;
   expect(files.filter((file) => !allowed.test(file))).toEqual([]);
   const licences = fs.readFileSync(path.join(folder, 'assets', 'THIRD-PARTY-LICENSES.txt'), 'utf8');
   for (const part of [/^@smithy\/core /m, /^commander /m, /Apache License/, /Permission is hereby granted/])
