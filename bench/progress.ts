@@ -8,7 +8,7 @@ import type { Row } from './measure';
 type Progress = typeof import('../test/policy/progress');
 type Outcome = ReturnType<Progress['scenarioOf']> & Awaited<ReturnType<Progress['progress']>>;
 
-const SEEDS = 150;
+const SEEDS = 100;
 
 /** Bundled, because loading a module on demand takes real time, during which the virtual clock would run on. */
 function load(): Progress {
