@@ -6,8 +6,8 @@ import type { ReadContext, Reading } from './reader';
 /** The account's bucket holds 100 describe calls and gains 20 a second; the user's own tools need it too. */
 const LIMITS = { largest: MAX_IDS, requests: 45, keptForProtections: 10 };
 
-/** EC2's time grows with the ids, so a fleet that fits in about twenty small requests is sent in those. */
-const idsPerRequest = (ids: number) => Math.max(50, Math.ceil(ids / 20));
+/** EC2's time grows with the ids, so a call's first reading is spread over up to twenty small requests. */
+const idsPerFirstRequest = (ids: number) => Math.max(50, Math.ceil(ids / 20));
 
 /**
  * Visits each id as its batch arrives, with no instance if EC2 does not know it.
@@ -21,8 +21,9 @@ export async function visitInstances(
   const replyOf = context.call.get('ec2', () => new Map<string, Promise<Map<string, Instance>>>());
   const batches = Batches.of(context, 'ec2', LIMITS);
   const ids = reading.ids.filter((id) => !replyOf.has(id));
+  const most = replyOf.size === 0 ? idsPerFirstRequest(ids.length) : MAX_IDS;
   // No batch mixes zones, because in a zone's outage EC2 fails every request that names an instance there.
-  for (const batch of batches.split({ ...reading, ids }, idsPerRequest(ids.length), context.zoneOf)) {
+  for (const batch of batches.split({ ...reading, ids }, most, context.zoneOf)) {
     const reply = batches.watch(batch, describeInstances(context.send, batch));
     for (const id of batch) replyOf.set(id, reply);
   }

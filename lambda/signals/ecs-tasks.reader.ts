@@ -11,7 +11,7 @@ import { unawaited, type ReadContext, type Reading, type SignalReader } from './
 
 /** Describing more would leave no requests to count any. Larger fleets take turns. */
 const HOSTS_PER_READING = 2500;
-/** The most hosts whose tasks are listed side by side. Up to this many, no count is an estimate. */
+/** The most hosts whose tasks are listed side by side. With no more instances, no count is an estimate. */
 const COUNTED_AT_ONCE = 56;
 /** How many of the emptiest are counted on a larger fleet, for a ranking. */
 const COUNTED_FOR_RANKING = 24;
@@ -139,7 +139,8 @@ class TaskCounter {
       ...interleave([emptiestFirst(needed), needed]),
     ]);
     // The rest have an estimate.
-    const more = waiting.length <= COUNTED_AT_ONCE ? waiting.length : this.reading.protects ? 0 : COUNTED_FOR_RANKING;
+    const { ids, protects } = this.reading;
+    const more = ids.length <= COUNTED_AT_ONCE ? ids.length : protects ? 0 : COUNTED_FOR_RANKING;
     for (const busy of emptiestFirst(byUrgency).slice(0, more)) chosen.add(busy);
     return [...chosen].slice(0, COUNTED_AT_ONCE);
   }
