@@ -6,6 +6,8 @@ import { chunks, unawaited, type ReadContext } from './reader';
 const REQUESTS_PER_CALL = 90;
 /** Finding hosts leaves this many requests for their tasks, and listing tasks leaves this many to describe them. */
 const KEPT = { forTasks: 25, toDescribeTasks: 5 };
+/** Describing more would leave no requests to find new hosts, or to count tasks. Larger fleets take turns. */
+const INSTANCES_PER_CALL = 2500;
 /** Hosts and tasks that are gone are seldom noticed, so memory is emptied when it reaches this size. */
 const MAX_REMEMBERED = 60_000;
 
@@ -34,6 +36,7 @@ export class ClusterReader {
   public readonly leftOverTasks: Promise<void>;
   private readonly memory: Memory;
   private readonly listings = new Map<string, Promise<string[]>>();
+  private readonly admitted = new Set<string>();
   private left = REQUESTS_PER_CALL;
 
   constructor(private readonly arn: string, private readonly context: ReadContext) {
@@ -53,6 +56,12 @@ export class ClusterReader {
     memory.undescribedTasks.clear();
     // If this fails, whoever needs those tasks asks again.
     this.leftOverTasks = this.describeTasks(leftOver).catch(() => {});
+  }
+
+  /** Those of these instances that this call has room for. */
+  public admit(ids: readonly string[]): string[] {
+    for (const id of ids) if (this.admitted.size < INSTANCES_PER_CALL) this.admitted.add(id);
+    return ids.filter((id) => this.admitted.has(id));
   }
 
   /** The ARNs of the tasks that ECS wants running on these hosts. */

@@ -34,12 +34,12 @@ export class HostFinder {
 
   /**
    * Looks for the hosts of `due`, and gives each instance's as soon as they are known: none if it is not registered.
-   * It also gives those of `others` that it comes across.
+   * It also gives the hosts of any other of `wanted` that it comes across.
    *
    * @returns the work on hosts that earlier calls have met, and the search for the rest, which can take much longer
    */
-  public find(due: readonly string[], others: readonly string[], found: Found): Array<Promise<void>> {
-    const open = new Set([...due, ...others]);
+  public find(due: readonly string[], wanted: readonly string[], found: Found): Array<Promise<void>> {
+    const open = new Set(wanted);
     const hostsOf = (id: string) => [...(this.described.get(id)?.values() ?? [])];
     const settle = (id: string) => void (open.delete(id) && found(id, hostsOf(id)));
     // A host whose agent is away may have been succeeded by another, which only a search shows.

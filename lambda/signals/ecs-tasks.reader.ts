@@ -9,8 +9,6 @@ import { ClusterReader, OutOfRequests } from './ecs-cluster-reader';
 import { all } from './ecs-hosts';
 import { unawaited, type ReadContext, type Reading, type SignalReader } from './reader';
 
-/** Describing more would leave no requests to count any. Larger fleets take turns. */
-const HOSTS_PER_READING = 2500;
 /** The most hosts whose tasks are listed side by side. With no more instances, no count is an estimate. */
 const COUNTED_AT_ONCE = 56;
 /** How many of the emptiest are counted on a larger fleet, for a ranking. */
@@ -56,8 +54,8 @@ class TaskCounter {
       this.daemons = daemons;
       this.waiting.splice(0).forEach((busy) => this.arrive(busy));
     }, this.note);
-    const due = [...new Set([...resumed.map(([id]) => id), ...ids.slice(0, HOSTS_PER_READING)])];
-    const searches = cluster.hosts.find(due, ids.slice(HOSTS_PER_READING), (id, hosts) => this.arrive({
+    const due = cluster.admit([...new Set([...resumed.map(([id]) => id), ...ids])]);
+    const searches = cluster.hosts.find(due, ids, (id, hosts) => this.arrive({
       id,
       hostArns: hosts.map(({ containerInstanceArn }) => containerInstanceArn),
       total: hosts.reduce((sum, host) => sum + tasksOn(host), 0),
@@ -139,8 +137,9 @@ class TaskCounter {
       ...interleave([emptiestFirst(needed), needed]),
     ]);
     // The rest have an estimate.
-    const { ids, protects } = this.reading;
-    const more = ids.length <= COUNTED_AT_ONCE ? ids.length : protects ? 0 : COUNTED_FOR_RANKING;
+    const { ids, exactUpTo } = this.reading;
+    const onlyRanks = exactUpTo === -Infinity;
+    const more = ids.length <= COUNTED_AT_ONCE ? ids.length : onlyRanks ? COUNTED_FOR_RANKING : 0;
     for (const busy of emptiestFirst(byUrgency).slice(0, more)) chosen.add(busy);
     return [...chosen].slice(0, COUNTED_AT_ONCE);
   }

@@ -14,8 +14,8 @@ export interface Target {
 
 /** Lambda allows 1,024 file descriptors, and AWS calls need some. */
 const MAX_SOCKETS = 600;
-/** A handshake takes a millisecond or two of CPU. Many more at once would make one another time out. */
-const MAX_TLS_SOCKETS = 200;
+/** A handshake takes a millisecond or two of CPU. Many more at once would keep the call's deadline waiting. */
+const MAX_TLS_SOCKETS = 100;
 /** Hundreds of connections opened in one turn of the event loop would keep replies and the call's deadline waiting. */
 const CONNECTIONS_PER_TURN = 25;
 const MAX_REPLY_BYTES = 65_536;
@@ -34,13 +34,15 @@ async function bodyOf(response: IncomingMessage): Promise<string> {
 
 /** It uses no agent: a socket that was kept alive would hold a descriptor, and be dead when the function thaws. */
 function send({ host, port, path, tls }: Target): ClientRequest {
+  // `rejectUnauthorized` keeps an environment variable from turning verification off.
+  // Without `setNoDelay`, the request would wait 40 ms for the end of the handshake to be acknowledged.
+  const secured = () => connectTls({ host, port, ...tls, rejectUnauthorized: true }).setNoDelay();
   return get({
     host: tls?.servername ?? host,
     port,
     path,
     defaultPort: tls ? 443 : 80,
-    // Saying `rejectUnauthorized` keeps an environment variable from turning verification off.
-    createConnection: () => (tls ? connectTls({ host, port, ...tls, rejectUnauthorized: true }) : connect(port, host)),
+    createConnection: () => (tls ? secured() : connect(port, host)),
   });
 }
 

@@ -81,13 +81,10 @@ function verdictsOf(situation: Situation, selection: Selection, chosenCount: num
       : 'maxTerminating: the group could not be read',
   };
   const named = selection.tied ? 'tied' : 'chosen';
-  const outcomes = new Map(
-    selection.wanted.map((entry, n) => [entry, n < chosenCount ? named : 'over-budget'] as const),
-  );
 
   const judge = (entry: Entry): Pick<Verdict, 'verdict' | 'reason'> => {
     if (entry.hold) return entry.hold;
-    const verdict = outcomes.get(entry) ?? 'not-needed';
+    const verdict = entry.place < 0 ? 'not-needed' : entry.place < chosenCount ? named : 'over-budget';
     const avoided = settings.avoid && holdOf(entry.id);
     if (!avoided || verdict === 'over-budget') return { verdict, reason: reasons[verdict] };
     return verdict === 'not-needed' ? avoided : { verdict, reason: `${avoided.reason}, but no other instance can go` };

@@ -6,6 +6,8 @@ export interface Entry extends Candidate, Ranked {
   readonly offered: boolean;
   readonly weight: number;
   readonly hold: Hold | undefined;
+  /** Where it stands among those that the rules want gone; -1 for the rest. */
+  place: number;
 }
 
 export const totalWeight = (entries: readonly Entry[]) => entries.reduce((sum, entry) => sum + entry.weight, 0);

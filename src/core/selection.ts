@@ -57,7 +57,8 @@ export function select(situation: Situation, holdOf: HoldCheck, limitsCount: boo
     let hold = holdOf(id);
     if (market === UNKNOWN_MARKET && !(hold && isCertain(hold))) hold = spot?.has(id) ? NO_MARKET : NOT_EXAMINED;
     const { first, later } = rankOf(id);
-    const entry = { id, zone, market, type, offered, hold, first, later, weight: weightOf?.(candidate) ?? 1 };
+    const weight = weightOf?.(candidate) ?? 1;
+    const entry = { id, zone, market, type, offered, hold, first, later, weight, place: -1 };
     entries.push(entry);
     pools.of(candidate).add(entry);
   };
@@ -94,13 +95,15 @@ export function select(situation: Situation, holdOf: HoldCheck, limitsCount: boo
   const taken = pools.flatMap((pool) => pool.taken);
   const certain = breaksTies ? taken : pools.flatMap((pool) => pool.certain);
   const tied = certain.length === 0;
+  const wanted = (tied ? pools.flatMap((pool) => pool.tiedForBest) : certain).sort(byPreferenceThenId);
+  wanted.forEach((entry, place) => (entry.place = place));
   const pendingIn = (pool: Pool) => {
     const unread = donors.has(pool) ? pool.unread : pool.contenders(breaksTies ? byPreferenceThenId : byPreference);
     return unread.sort(byPreferenceThenId);
   };
   return {
     entries,
-    wanted: (tied ? pools.flatMap((pool) => pool.tiedForBest) : certain).sort(byPreferenceThenId),
+    wanted,
     tied,
     short: totalWeight(taken) < totalAsked(request),
     unplaced: unplaced.reduce((sum, [, capacity]) => sum + capacity, 0),

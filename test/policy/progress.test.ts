@@ -39,6 +39,17 @@ describe('an idle instance is named', () => {
     expect(outcome).toMatchObject(IN_TIME);
   });
 
+  test('when ECS tasks protect and rank more hosts than one call can find', async () => {
+    const outcome = await progress({
+      size: 5000,
+      protect: ['ecsTasks'],
+      prefer: ['ecsTasks'],
+      daemons: 1,
+      idle: 'one',
+    });
+    expect(outcome).toMatchObject({ ...IN_TIME, calls: 2 });
+  });
+
   test('when a slow ECS has more hosts to count than a call has requests', async () => {
     const protect = ['metric', 'ecsTasks'] as any;
     const outcome = await progress({ size: 1200, protect, daemons: 1, idle: 'one elsewhere', latency: 700 });
