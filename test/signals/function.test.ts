@@ -1,6 +1,7 @@
 import * as lambda from 'aws-cdk-lib/aws-lambda';
 import { Protection, Signal } from '../../src';
 import { deployPolicy, useStandIn } from '../policy/harness';
+import { TOO_LATE } from '../policy/virtual-policy';
 import { functionsState, lambdaInvoke } from '../stand-in/lambda-invoke';
 import { policyRequest } from '../stand-in/request';
 import { readFacts } from './read';
@@ -39,22 +40,25 @@ test('30,000 instances take six requests, and one that fails spoils only its own
 });
 
 describe('under a policy', () => {
-  const ask = (fleet) => deployPolicy(({ stack }) => ({
+  const refreshOf = (fleet) => policyRequest(fleet, 3, 'INSTANCE_REFRESH');
+  const policy = deployPolicy(({ stack }) => ({
     protect: [Protection.above(Signal.fromFunction(lambda.Function.fromFunctionArn(stack, 'Busy', ARN)), 0)],
-  })).ask(aws(), policyRequest(fleet, 3, 'INSTANCE_REFRESH'));
+  }));
 
   test('the function gets the group, the cause and the ids, and only an instance that it calls idle goes', async () => {
     const fleet = [1, 2, 3].map(() => aws().account.launch());
     const handler = jest.fn(() => ({ values: { [fleet[0].id]: 1, [fleet[1].id]: 0 } }));
     answerWith(handler);
-    expect((await ask(fleet)).ids).toEqual([fleet[1].id]);
+    expect((await policy.ask(aws(), refreshOf(fleet))).ids).toEqual([fleet[1].id]);
     expect(handler.mock.calls).toEqual([
       [{ autoScalingGroupName: 'workers', cause: 'INSTANCE_REFRESH', instanceIds: fleet.map(({ id }) => id) }],
     ]);
   });
 
-  test('a function that never answers leaves everyone in place', async () => {
-    answerWith(() => new Promise(() => {}));
-    expect(await ask([aws().account.launch()])).toMatchObject({ ids: [], record: { HeldByUnavailableFact: 1 } });
+  test('a function that answers too late leaves everyone in place', async () => {
+    answerWith(() => ({ values: {} }));
+    aws().fault = () => TOO_LATE;
+    const outcome = await policy.virtual(aws()).call(refreshOf([aws().account.launch()]));
+    expect(outcome).toMatchObject({ ids: [], record: { HeldByUnavailableFact: 1 } });
   });
 });
