@@ -23,6 +23,14 @@ const pureMiddleware: Plugin = {
   )),
 };
 
+/** No call of ours streams events. While this lazy import is bundled, nothing that it leads to can be shaken out. */
+const noEventStreams: Plugin = {
+  name: 'no-event-streams',
+  setup: (plugin) => plugin.onResolve({ filter: /^@smithy\/core\/event-streams$/ }, ({ kind }) => (
+    kind === 'dynamic-import' ? { external: true } : undefined
+  )),
+};
+
 /** Returns the source files of which something went into the bundle. */
 async function bundle(entry: string, outdir: string): Promise<string[]> {
   const used: string[] = [];
@@ -60,7 +68,7 @@ async function bundle(entry: string, outdir: string): Promise<string[]> {
       legalComments: 'none',
       logLevel: 'warning',
       metafile: true,
-      plugins: [lazyFiles(source), pureMiddleware],
+      plugins: [lazyFiles(source), pureMiddleware, noEventStreams],
     });
     const inputs = Object.values(metafile.outputs).flatMap((output) => Object.entries(output.inputs));
     used.push(...inputs.filter(([, { bytesInOutput }]) => bytesInOutput > 0).map(([input]) => input));
