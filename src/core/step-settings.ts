@@ -83,6 +83,8 @@ export interface StepTraits {
   readonly needsRunningInstance?: true;
   /** It is skipped on a launch into the warm pool, since the instance is not about to serve. */
   readonly checksReadiness?: true;
+  /** It may leave the instance unable to work, and nothing undoes that if the instance stays in service. */
+  readonly mayStopWorker?: true;
   /** How long one call of it may take, if that is not the usual time. */
   readonly callSeconds?: number;
   /** How often a second it could be called before it used up a rate limit that the account shares. */
@@ -94,15 +96,15 @@ const ON_INSTANCE = { needsRunningInstance: true, callsPerSecond: 3 } as const;
 
 /** All that the rest of the code knows about each kind of step. */
 export const STEP_TRAITS: Readonly<Record<StepSettings['kind'], StepTraits>> = {
-  command: { file: 'command', ...ON_INSTANCE },
+  command: { file: 'command', ...ON_INSTANCE, mayStopWorker: true },
   awaitHttp: { file: 'await-http', ...ON_INSTANCE, checksReadiness: true },
   uploadLogs: { file: 'upload-logs', ...ON_INSTANCE },
-  drainEcs: { file: 'drain-ecs', needsRunningInstance: true, callsPerSecond: 10 },
+  drainEcs: { file: 'drain-ecs', needsRunningInstance: true, mayStopWorker: true, callsPerSecond: 10 },
   resumeEcs: { file: 'resume-ecs', needsRunningInstance: true, checksReadiness: true },
   awaitSignal: { file: 'await-signal', needsRunningInstance: true, checksReadiness: true, callsPerSecond: 4 },
-  invoke: { file: 'invoke', callSeconds: INVOKE_TIMEOUT_SECONDS },
+  invoke: { file: 'invoke', mayStopWorker: true, callSeconds: INVOKE_TIMEOUT_SECONDS },
   awaitLeases: { file: 'await-leases', needsRunningInstance: true },
-  drainKubernetes: { file: 'drain-kubernetes', needsRunningInstance: true },
+  drainKubernetes: { file: 'drain-kubernetes', needsRunningInstance: true, mayStopWorker: true },
   awaitKubernetesNode: { file: 'await-kubernetes-node', needsRunningInstance: true, checksReadiness: true },
   wait: { file: 'wait' },
 };

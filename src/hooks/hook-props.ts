@@ -66,7 +66,9 @@ export interface HookProps {
   readonly logGroup?: logs.ILogGroup;
 
   /**
-   * The VPC of the function that runs the steps. Only `HookStep.awaitSignal` with `Signal.http` needs one.
+   * The VPC of the function that runs the steps.
+   *
+   * Only `HookStep.awaitSignal` with `Signal.http`, and a Kubernetes cluster with a private endpoint, need one.
    *
    * The function must still reach the AWS APIs, through a NAT gateway or VPC endpoints.
    *

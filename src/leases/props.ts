@@ -84,7 +84,9 @@ export interface WorkLeasesProps {
   readonly logGroup?: logs.ILogGroup;
 
   /**
-   * The VPC of the function that runs the drain hook's steps. Only `HookStep.awaitSignal` with `Signal.http` needs one.
+   * The VPC of the function that runs the drain hook's steps.
+   *
+   * Only `HookStep.awaitSignal` with `Signal.http`, and a Kubernetes cluster with a private endpoint, need one.
    *
    * @default - the function runs outside any VPC
    */

@@ -175,3 +175,13 @@ test.each([0, Infinity])('a warning that comes to nothing leaves a later drain a
   expect(lengthOf(action)).toBeGreaterThanOrEqual(600);
   expect(work.some(({ spotWarning }) => spotWarning)).toBe(false);
 });
+
+test.each<[Plan['steps'], number]>([
+  [['work'], 1],
+  [[{ kind: 'wait', seconds: 5 }], 0],
+])('a warning that comes to nothing is reported if a step may have stopped the worker (case %#)', async (steps, stalls) => {
+  const { fleet, instance } = fleetOf(0, steps);
+  await fleet.warnOfSpot(instance);
+  await fleet.settle();
+  expect(fleet.logs.filter(({ HookStalled }) => HookStalled === 1)).toHaveLength(stalls);
+});

@@ -1,4 +1,5 @@
 /** Before each step, and now and then during one: is the action still open, and is the instance still there? */
+import { describeStep, STEP_TRAITS } from '../../../src/core/step-settings';
 import { sendHeartbeat, takeFinding } from '../action-status';
 import { deadlineOf, isWarningOverdue } from '../deadlines';
 import { describeError, isThrottle } from '../errors';
@@ -42,8 +43,16 @@ export async function dismissFalseWarning(turn: Turn): Promise<boolean> {
   if (!await updateInstance(turn) && !isAheadOfAction(run)) return false;
   if ((run.instance?.state ?? 'running') !== 'running') return false;
   ports.note(run.action, 'The Spot warning has come to nothing.');
+  if (isAheadOfAction(run)) reportStoppedWorker(turn);
   Object.assign(run, { reclaimAt: undefined, action: { ...run.action, spotWarning: undefined } });
   return true;
+}
+
+/** The instance stays in service and is paid for, though it may take no work. Only a person can mend that. */
+function reportStoppedWorker({ run, plan, ports }: Turn): void {
+  const begun = plan.steps.slice(0, Math.max(run.reports.length, (run.step?.index ?? -1) + 1));
+  const step = begun.find(({ kind }) => STEP_TRAITS[kind].mayStopWorker);
+  if (step) ports.stalled?.(run.action, `${describeStep(step)} ran for a Spot warning that came to nothing. Undo it, or terminate the instance.`);
 }
 
 /**
