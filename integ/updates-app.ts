@@ -35,6 +35,8 @@ if (phase !== 'removed') {
     logGroup: LogGroup.fromLogGroupName(stack, 'PolicyLogs', 'ScaleInUpdatesPolicy'),
   });
   const timeout = Duration.minutes(phase === 'first' ? 5 : 10);
-  const drain = new DrainHook(stack, 'Drain', { autoScalingGroup, steps: [HookStep.runCommand(['true'])], timeout });
+  const steps = [HookStep.runCommand(['sleep 240'])];
+  const drain = new DrainHook(stack, 'Drain', { autoScalingGroup, steps, timeout });
+  new CfnOutput(stack, 'StateMachine', { value: drain.stateMachine!.stateMachineArn });
   new CfnOutput(stack, 'HookName', { value: drain.lifecycleHookName });
 }

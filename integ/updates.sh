@@ -83,6 +83,26 @@ instance=$(instance_in Terminating:Wait)
 waiting=$(on_group describe-scaling-activities \
   --query "length(Activities[?StatusCode=='MidTerminatingLifecycleAction' && contains(Description, '$instance')])")
 check 'question 11: the activity of a waiting drain names its instance' "$waiting" 1
+
+for comment in older newer; do
+  aws ssm send-command --instance-ids "$instance" --document-name AWS-RunShellScript \
+    --parameters commands=true --comment "$comment" >/dev/null
+  sleep 15
+done
+listed=$(aws ssm list-commands --instance-id "$instance" --no-paginate --query 'Commands[0].Comment')
+check 'question 15: the newest command is listed first' "$listed" newer
+
+# Only EC2 can publish a Spot warning, so this one goes straight to the function that would get it.
+dispatch=$(aws cloudformation list-stack-resources --stack-name ScaleInUpdates \
+  --query "StackResourceSummaries[?starts_with(LogicalResourceId, 'DrainRunnerDispatchFunction')].PhysicalResourceId")
+warning='{"source":"aws.ec2","detail-type":"EC2 Spot Instance Interruption Warning","detail":{"instance-id":"ID"}}'
+aws lambda invoke --function-name "$dispatch" --cli-binary-format raw-in-base64-out \
+  --payload "${warning/ID/$instance}" /dev/stdout
+sleep 10
+statuses=$(aws stepfunctions list-executions --state-machine-arn "$(output StateMachine)" \
+  --query "join(' ', sort(executions[?starts_with(name, '$instance')].status))")
+check 'question 16: a Spot warning hands the drain to a new execution' "$statuses" 'ABORTED RUNNING'
+
 complete_action foreign-1
 sleep 10
 check 'question 10: a heartbeat for the hook that has completed' "$(heartbeat foreign-1)" refused

@@ -189,6 +189,25 @@ scenario('SpotWarning', 'the drain\'s steps run before any lifecycle action', as
   expect(instance.lifecycleState).toBe('InService');
 });
 
+scenario('SpotHandOver', 'a warning in mid-drain starts a new execution, which still waits', async (playing) => {
+  const { stack, boot, commandsOn } = playing;
+  await stack.deploy({ ...LEASED_FLEET, size: 0 });
+  const instance = await stack.group.launch({ market: 'spot' });
+  const finishJob = await (await boot(instance)).startJob('build-4711');
+  const drain = stack.group.terminate(instance);
+  await stack.untilDrainWaitsFor(instance);
+
+  await stack.group.warnOfReclaim(instance);
+  await stack.until('a second execution has taken over', async () => {
+    const statuses = (await stack.emulator.executionsOf(stack.name)).map(({ status }) => status);
+    return statuses.includes('ABORTED') && statuses.includes('RUNNING');
+  });
+  expect(instance.lifecycleState).toBe('Terminating:Wait');
+  expect(await finishJob()).toBe(0);
+  await drain;
+  expect(commandsOn(instance)).toContain('save-the-logs');
+});
+
 scenario('Retained', 'a group that outlives its stack names no function', async ({ stack }) => {
   await stack.deploy({ size: 1, protectTag: 'keep', retainGroup: true });
   await stack.destroy();
