@@ -17,7 +17,7 @@ export async function run(): Promise<Row[]> {
   const total = (counts: Record<string, number>) => Object.values(counts).reduce((sum, count) => sum + count, 0);
   const { counts } = synth();
   let plainCounts = {};
-  const [ours, plain] = await medians(5, () => synth().ms, () => {
+  const [ours, plain] = await medians(11, () => synth().ms, () => {
     const result = synth(JSON.stringify(counts));
     plainCounts = result.counts;
     return result.ms;

@@ -92,7 +92,7 @@ export class HookRunner extends Construct {
   }
 
   private createMachine(): sfn.IStateMachine {
-    const { functionArn } = this.advance.fn;
+    const { functionArn } = this.advance;
     const role = new iam.Role(this, 'MachineRole', { assumedBy: new iam.ServicePrincipal('states.amazonaws.com') });
     const invoke = new iam.PolicyStatement({ actions: ['lambda:InvokeFunction'], resources: [functionArn] });
     role.addToPrincipalPolicy(invoke);

@@ -128,7 +128,7 @@ export class HookMonitor {
     const rules = resourcesIn(this.runner).filter(CfnRule.isCfnRule).map(({ ref, node }, n) => (
       [`rule${n}`, sum('AWS/Events', 'FailedInvocations', { RuleName: ref }, `Failed calls by the rule ${node.id}`)]
     ));
-    const LambdaFunctionArn = advance.fn.functionArn;
+    const LambdaFunctionArn = advance.functionArn;
     return {
       advance: advance.fn.metricErrors({ label: 'Errors in steps' }),
       dispatch: dispatch.fn.metricErrors({ label: 'Errors in dispatch' }),

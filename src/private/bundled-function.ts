@@ -7,7 +7,7 @@ import * as logs from 'aws-cdk-lib/aws-logs';
 import { Construct, type IConstruct } from 'constructs';
 import { SETTINGS_VARIABLE } from '../core/names';
 import { textReference, textVariable } from '../core/settings-variables';
-import { defaultPolicyOf, isCustomized } from './cdk-internals';
+import { defaultPolicyOf, hasPropertyOverrides, isCustomized } from './cdk-internals';
 import { hasOnlyTextTokens, holdsUsersValues, isOpenText } from './deploy-time';
 import { checkEnvironmentSize } from './environment-size';
 import { atSynth, fail, warn } from './errors';
@@ -43,6 +43,8 @@ const NETWORK_ACTIONS = [
 /** One of our pre-bundled handlers, with a log group and a role that holds only what it is given. */
 export class BundledFunction extends Construct {
   public readonly fn: lambda.Function;
+  /** The function makes a new token each time that it is asked for this, which adds up at synthesis. */
+  public readonly functionArn: string;
   public readonly role: iam.Role;
   public readonly logGroup: logs.ILogGroup;
   /** IAM prefixes of the services that the handler's own code calls. */
@@ -90,6 +92,7 @@ export class BundledFunction extends Construct {
     });
     acknowledge(this.role, 'IAM5', 'Wildcards are for actions that take no resource, and for ids that are known only after deployment.');
     acknowledge(this.fn, 'L1', 'The library pins a supported runtime, so that a CDK upgrade does not change it under a tested bundle.');
+    this.functionArn = this.fn.functionArn;
     atSynth(scope, () => checkEnvironmentSize(this.fn.node.defaultChild as lambda.CfnFunction));
     atSynth(scope, () => this.checkLogClass(scope));
   }
@@ -141,6 +144,7 @@ export class BundledFunction extends Construct {
   private checkLogClass(scope: Construct): string[] {
     const resource = this.logGroup.node.defaultChild;
     if (!logs.CfnLogGroup.isCfnLogGroup(resource)) return [];
+    if (resource.logGroupClass === undefined && !hasPropertyOverrides(resource)) return [];
     if (StackSurvey.of(this).render(resource).Properties.LogGroupClass !== 'INFREQUENT_ACCESS') return [];
     const problem = `The log group ${this.logGroup.node.path} is of the Infrequent Access class, from which CloudWatch takes no metrics, so this construct's alarms cannot work. Use the Standard class.`;
     if (this.isMonitored) return [problem];

@@ -9,6 +9,11 @@ export function templateEntryOf(resource: CfnResource): unknown {
   return Object.values(fragment.Resources ?? {})[0];
 }
 
+/** Whether the template may have properties that the resource's getters do not show. */
+export function hasPropertyOverrides(resource: CfnResource): boolean {
+  return 'Properties' in (resource as unknown as { rawOverrides: object }).rawOverrides;
+}
+
 /** The resource and attribute that a `Ref` or `Fn::GetAtt` token stands for. */
 export function referenceIn(token: string): { resource: CfnResource; attribute: string } | undefined {
   const { target, displayName = '' }: { target?: IConstruct; displayName?: string }

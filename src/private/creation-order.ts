@@ -6,7 +6,7 @@
  */
 import type { CfnResource } from 'aws-cdk-lib';
 import { CfnAutoScalingGroup, CfnLifecycleHook } from 'aws-cdk-lib/aws-autoscaling';
-import { VpcEndpoint } from 'aws-cdk-lib/aws-ec2';
+import { Vpc, VpcEndpoint } from 'aws-cdk-lib/aws-ec2';
 import { CfnPolicy } from 'aws-cdk-lib/aws-iam';
 import { CfnPermission } from 'aws-cdk-lib/aws-lambda';
 import { DependencyGroup, type Construct, type IDependable } from 'constructs';
@@ -19,6 +19,16 @@ const REFERENCE = /(?:"Ref":"|"Fn::GetAtt":\[?"|\$\{)(?!AWS::)(\w+)/g;
 /** A route refers to its NAT gateway, and so brings it along. */
 const NETWORK_TYPES = ['Route', 'VPCEndpoint', 'SubnetRouteTableAssociation', 'VPCGatewayAttachment']
   .map((name) => `AWS::EC2::${name}`);
+/** Where a `Vpc` makes these, they name only one another. So a walk need not render them, which is slow. */
+const PLAIN_NETWORK_TYPES = [
+  'VPC',
+  'Subnet',
+  'RouteTable',
+  'SubnetRouteTableAssociation',
+  'InternetGateway',
+  'VPCGatewayAttachment',
+  'NatGateway',
+].map((name) => `AWS::EC2::${name}`);
 
 /** What one of our constructs makes its group wait for. */
 export class CreationOrder {
@@ -102,7 +112,8 @@ export class CreationOrder {
   }
 
   private createdBefore(resource: CfnResource): CfnResource[] {
-    const { Properties, DependsOn = [] } = this.survey.render(resource);
+    const isPlain = PLAIN_NETWORK_TYPES.includes(resource.cfnResourceType) && isOfVpcConstruct(resource);
+    const { Properties = {}, DependsOn = [] } = isPlain ? {} : this.survey.render(resource);
     const referred = [...JSON.stringify(Properties).matchAll(REFERENCE)].map(([, id]) => id);
     // Constructs' dependencies are not in DependsOn until the CDK has collected them all.
     const { scopes } = resource.node;
@@ -116,6 +127,10 @@ export class CreationOrder {
 
 function isGroupOrHook(resource: CfnResource): boolean {
   return CfnAutoScalingGroup.isCfnAutoScalingGroup(resource) || CfnLifecycleHook.isCfnLifecycleHook(resource);
+}
+
+function isOfVpcConstruct({ node }: CfnResource): boolean {
+  return node.scopes.some((parent) => parent instanceof Vpc);
 }
 
 /** An endpoint is of no use without its security group's rules. */

@@ -6,6 +6,8 @@ const PARAMETER_STORE_REFERENCE = /\{\{resolve:ssm:[^}]+\}\}/g;
 
 /** The parts of a text that only a deployment knows and that can change from one to the next. */
 function deployTimeParts(text: string): string[] {
+  // Every token and every reference has a brace, and looking for those is slow.
+  if (!text.includes('{')) return [];
   const tokens = Tokenization.reverseString(text).tokens.map((token) => Token.asString(token));
   return [...tokens.filter((token) => !PSEUDO_PARAMETER.test(token)), ...text.match(PARAMETER_STORE_REFERENCE) ?? []];
 }

@@ -43,7 +43,7 @@ export function ensureServiceLinkedRole(scope: Construct): Construct {
       resources: [arn],
       conditions: { StringEquals: { 'iam:AWSServiceName': 'autoscaling.amazonaws.com' } },
     });
-    const serviceToken = handler.fn.functionArn;
+    const serviceToken = handler.functionArn;
     return new CustomResource(stack, id, { resourceType: RESOURCE_TYPES.serviceLinkedRole, serviceToken });
   });
 }
@@ -52,7 +52,7 @@ export function ensureServiceLinkedRole(scope: Construct): Construct {
 export function digestOf(scope: Construct, id: string, values: unknown[]): string {
   return new CustomResource(scope, id, {
     resourceType: RESOURCE_TYPES.digest,
-    serviceToken: provider(scope).fn.functionArn,
+    serviceToken: provider(scope).functionArn,
     properties: { Values: values },
   }).ref;
 }
@@ -75,7 +75,7 @@ export function detachBeforeDeletion(scope: Construct, alias: CfnAlias, permissi
   });
   const detachment = new CustomResource(scope, 'Detachment', {
     resourceType: RESOURCE_TYPES.detachment,
-    serviceToken: handler.fn.functionArn,
+    serviceToken: handler.functionArn,
     properties: { PolicyArn: alias.ref, AliasLogicalId: alias.logicalId } satisfies DetachmentProperties,
   });
   detachment.node.addDependency(permission, handler.role);

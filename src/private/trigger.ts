@@ -7,7 +7,7 @@ import type { BundledFunction } from './bundled-function';
  * The rule and its permission are in the function's subtree, so whatever waits for the function waits for them too.
  */
 export function addTrigger(handler: BundledFunction, id: string, trigger: events.CfnRuleProps): void {
-  const { functionArn } = handler.fn;
+  const { functionArn } = handler;
   const targets = [{ id: 'Function', arn: functionArn }];
   const rule = new events.CfnRule(handler, id, { ...trigger, state: 'ENABLED', targets });
   new lambda.CfnPermission(handler, `${id}Permission`, {
