@@ -99,7 +99,7 @@ async function expectWorkingAssembly(app: string): Promise<void> {
   const table = deployment.id('AWS::DynamoDB::Table');
   await createLeaseTable(account, table);
   await setLease(account, table, busy.id);
-  expect((await invokeCold(deployment.policyFunction(), env, policyRequest([busy, idle], 2))).result).toEqual({
+  expect((await invokeCold(deployment.policyFunction(), env, policyRequest([busy, idle], 1))).result).toEqual({
     InstanceIDs: [idle.id],
   });
 }
