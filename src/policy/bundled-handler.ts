@@ -105,7 +105,6 @@ export function bundledHandler(scope: Construct, group: Group, props: CustomTerm
   const settings: PolicySettings = bindRules(rules, props);
   allowGroupReads(rules, settings);
   checkNetwork(rules.host, props.skipNetworkCheck);
-  const weights = fromRendered('live', () => (group.resource ? weightsIn(group.rendered()) : 'live'));
-  handler.configure({ ...settings, weights });
+  handler.configure(settings, () => ({ weights: group.resource ? weightsIn(group.rendered()) : 'live' }));
   return { handler, settings, version: publish(scope, handler.fn, settings) };
 }

@@ -8,6 +8,7 @@ import { Construct, type IConstruct } from 'constructs';
 import { SETTINGS_VARIABLE } from '../core/names';
 import { textReference, textVariable } from '../core/settings-variables';
 import { defaultPolicyOf, hasPropertyOverrides, isCustomized } from './cdk-internals';
+import { fromRendered } from './cfn';
 import { hasOnlyTextTokens, holdsUsersValues, isOpenText } from './deploy-time';
 import { checkEnvironmentSize } from './environment-size';
 import { atSynth, fail, warn } from './errors';
@@ -132,13 +133,19 @@ export class BundledFunction extends Construct {
     Aspects.of(this).add({ visit }, { priority: AspectPriority.MUTATING });
   }
 
-  /** Sets what `settingsFromEnvironment` returns in the handler, which may hold deploy-time and lazy values. */
-  public configure(settings: unknown): void {
+  /**
+   * Sets what `settingsFromEnvironment` returns in the handler, which may hold deploy-time values.
+   *
+   * @param late gives further fields, of plain data, that only the finished app shows
+   */
+  public configure(settings: object, late?: () => object): void {
     this.settings = settings;
-    const rest = this.withTextsApart(settings);
+    const rest = this.withTextsApart(settings) as object;
     // The CDK writes its JSON afresh at each of several passes. Names and ARNs can simply stand in our own.
-    const json = hasOnlyTextTokens(rest) ? JSON.stringify(rest) : Stack.of(this).toJsonString(rest);
-    this.fn.addEnvironment(SETTINGS_VARIABLE, json);
+    const toJson = hasOnlyTextTokens(rest) ? JSON.stringify : (value: object) => Stack.of(this).toJsonString(value);
+    const json = toJson(rest);
+    const lateJson = late && Token.asString(fromRendered(json, () => toJson({ ...rest, ...late() })));
+    this.fn.addEnvironment(SETTINGS_VARIABLE, lateJson ?? json);
   }
 
   private checkLogClass(scope: Construct): string[] {
