@@ -94,7 +94,7 @@ export class BundledFunction extends Construct {
     acknowledge(this.role, 'IAM5', 'Wildcards are for actions that take no resource, and for ids that are known only after deployment.');
     acknowledge(this.fn, 'L1', 'The library pins a supported runtime, so that a CDK upgrade does not change it under a tested bundle.');
     this.functionArn = this.fn.functionArn;
-    atSynth(scope, () => checkEnvironmentSize(this.fn.node.defaultChild as lambda.CfnFunction));
+    atSynth(scope, () => checkEnvironmentSize(this.fn.node.defaultChild as lambda.CfnFunction, this.settings));
     atSynth(scope, () => this.checkLogClass(scope));
   }
 

@@ -70,7 +70,7 @@ export class CreationOrder {
 
   /** CloudFormation would otherwise create routes and endpoints beside the first instances, and delete them early. */
   public waitForNetwork(): void {
-    this.waitIfPossible(() => this.survey.once('network', () => this.survey.resources.filter(isNetwork)));
+    this.waitIfPossible(() => this.survey.once('network', () => networkIn(this.survey)));
   }
 
   /**
@@ -133,7 +133,8 @@ function isOfVpcConstruct({ node }: CfnResource): boolean {
   return node.scopes.some((parent) => parent instanceof Vpc);
 }
 
-/** An endpoint is of no use without its security group's rules. */
-function isNetwork({ cfnResourceType, node }: CfnResource): boolean {
-  return NETWORK_TYPES.includes(cfnResourceType) || node.scopes.some((parent) => parent instanceof VpcEndpoint);
+/** An endpoint is of no use without its security group's rules, so all that is beneath it counts. */
+function networkIn({ constructs, resources }: StackSurvey): CfnResource[] {
+  const ofEndpoints = new Set(constructs.filter((construct) => construct instanceof VpcEndpoint).flatMap(resourcesIn));
+  return resources.filter((resource) => NETWORK_TYPES.includes(resource.cfnResourceType) || ofEndpoints.has(resource));
 }

@@ -1,8 +1,11 @@
 import type { CfnFunction } from 'aws-cdk-lib/aws-lambda';
 import { Stack } from 'aws-cdk-lib';
 import type { Rendered } from './cfn';
+import { holdsUsersValues } from './deploy-time';
 
 const LIMIT = 4096;
+/** Settings this short fit, with their quotes escaped and with a weight for each of a group's 40 instance types. */
+const SURELY_FITS = 1000;
 /** Stands in for a deploy-time value: about as long as an ARN with a generated name. */
 const UNKNOWN_VALUE = 'x'.repeat(128);
 const PSEUDO_PARAMETER = 'x'.repeat(16);
@@ -15,7 +18,8 @@ function textOf(value: Rendered): string {
 }
 
 /** Lambda measures the environment as one JSON text, so each quote in the settings counts twice. */
-export function checkEnvironmentSize(fn: CfnFunction): string[] {
+export function checkEnvironmentSize(fn: CfnFunction, settings: unknown): string[] {
+  if (Buffer.byteLength(JSON.stringify(settings)) <= SURELY_FITS && !holdsUsersValues(settings)) return [];
   const variables: Record<string, Rendered> = Stack.of(fn).resolve(fn.environment)?.variables ?? {};
   const texts = Object.entries(variables).map(([name, value]) => [name, textOf(value)]);
   const size = Buffer.byteLength(JSON.stringify(Object.fromEntries(texts)));
