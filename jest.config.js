@@ -12,6 +12,8 @@ const shared = {
     '/asset\\.[0-9a-f]+/',
   ],
   moduleNameMapper: { '^cdk-scale-in$': '<rootDir>/src/index.ts' },
+  // A global is slow to look up in Jest's sandbox, and the property tests do that millions of times.
+  sandboxInjectedGlobals: ['Array', 'Infinity', 'JSON', 'Math', 'Number', 'Object', 'String'],
   roots: ['<rootDir>/test'],
   setupFiles: ['<rootDir>/test/support/loopback.ts'],
 };

@@ -21,5 +21,6 @@ test.each(EXAMPLES)('the CDK CLI synthesizes the %s example without a warning, a
   await run(path.join(EXAMPLES_FOLDER, name), synth, { JSII_DEPRECATED: 'fail' });
   const templates = fs.readdirSync(output).filter((file) => file.endsWith('.template.json'));
   expect(templates).toHaveLength(1);
-  await cfnLint([path.join(output, templates[0])]);
+  // The CDK types its parameter for the Bottlerocket image as a text.
+  await cfnLint([path.join(output, templates[0])], name === 'eks-nodes' ? ['W2506'] : []);
 }, 300_000);
