@@ -13,8 +13,8 @@ describe('an idle instance is named', () => {
     expect(outcome).toMatchObject(IN_TIME);
   });
 
-  test('in another zone, when one HTTP signal protects and ranks 9,600', async () => {
-    const outcome = await progress({ size: 9600, protect: ['http'], prefer: ['http'], idle: 'other zones' });
+  test.each([2, 3])('in another of %d zones, when one HTTP signal protects and ranks 9,600', async (zones) => {
+    const outcome = await progress({ size: 9600, zones, protect: ['http'], prefer: ['http'], idle: 'other zones' });
     expect(outcome).toMatchObject({ ...IN_TIME, allowed: 5 });
   });
 
