@@ -2,11 +2,11 @@
 import { createHash } from 'node:crypto';
 import type { CloudFormationCustomResourceEvent } from 'aws-lambda';
 import pRetry from 'p-retry';
-import { RESOURCE_TYPES, type DetachmentProperties } from '../src/core/names';
+import { RESOURCE_TYPES, SERVICE_LINKED_ROLE, type DetachmentProperties } from '../src/core/names';
 import { configFromEnvironment } from './aws/environment';
 import { lightClient } from './aws/light-client';
 import { detach } from './provider/detach';
-import { ensureServiceLinkedRole, ROLE_NAME } from './provider/service-linked-role';
+import { ensureServiceLinkedRole } from './provider/service-linked-role';
 
 /** What is left of the function's three minutes is for the response: without one, CloudFormation waits an hour. */
 const WORK_TIMEOUT_MS = 90_000;
@@ -35,7 +35,7 @@ async function serve(event: CloudFormationCustomResourceEvent): Promise<string> 
     return createHash('sha256').update(JSON.stringify(properties.Values, withSortedKeys)).digest('hex');
   }
   await ensureServiceLinkedRole(abortSignal);
-  return ROLE_NAME;
+  return SERVICE_LINKED_ROLE;
 }
 
 export async function handler(event: CloudFormationCustomResourceEvent): Promise<void> {

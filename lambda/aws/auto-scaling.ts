@@ -31,6 +31,7 @@ export interface Activity {
   readonly startedAt: number;
   readonly instanceId?: string;
   readonly isLaunch: boolean;
+  readonly isFinished: boolean;
 }
 
 /** A lifecycle action. Without a token, it is whichever action of the hook holds the instance now. */
@@ -178,6 +179,7 @@ export async function describeActivities(
     // Only its text names an activity's instance.
     instanceId: Description?.match(/\bi-\w+/)?.[0],
     isLaunch: /^Launching/.test(Description ?? ''),
+    isFinished: ['Successful', 'Failed', 'Cancelled'].includes(StatusCode),
   }));
   return { activities, nextPage: page.NextToken || undefined };
 }

@@ -21,6 +21,11 @@ export async function stackStatus(send: Send, StackName: string): Promise<string
   return itemsOf(Stacks, 'member')[0]?.StackStatus ?? '';
 }
 
+/** Whether a stack with this status is being deleted. One that fails to create rolls back, which deletes it too. */
+export function isDeletion(status: string): boolean {
+  return status === 'DELETE_IN_PROGRESS' || status === 'ROLLBACK_IN_PROGRESS';
+}
+
 /** Undefined if the stack has no resource with that logical id. */
 export async function stackResource(
   send: Send,

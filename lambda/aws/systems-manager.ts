@@ -1,6 +1,7 @@
 /** Systems Manager's Run Command, for one instance at a time. */
 import { defaultEndpointResolver } from '@aws-sdk/client-ssm/dist-es/endpoint/endpointResolver';
 import type { UnrepeatableCall } from '../steps/connect';
+import { undefinedIf } from './errors';
 import { jsonProtocol } from './json-protocol';
 import type { Send } from './light-client';
 
@@ -45,12 +46,6 @@ const ssm = jsonProtocol({
   version: '1.1',
   resolveEndpoint: defaultEndpointResolver,
 });
-
-/** For `catch`. */
-const undefinedIf = (...names: string[]) => (error: Error) => {
-  if (!names.includes(error.name)) throw error;
-  return undefined;
-};
 
 /** Gives the command's id, or nothing if the instance's agent has not registered. */
 export async function sendCommand(send: Send, instanceId: string, command: Command): Promise<string | undefined> {

@@ -1,5 +1,6 @@
 /** The executions of a hook's state machine. Each is named `INSTANCE-PASS`, where a pass counts from 1. */
 import { defaultEndpointResolver } from '@aws-sdk/client-sfn/dist-es/endpoint/endpointResolver';
+import { undefinedIf } from '../aws/errors';
 import { jsonProtocol } from '../aws/json-protocol';
 import type { Send } from '../aws/light-client';
 import type { OpenRun } from './ports';
@@ -41,11 +42,6 @@ const stepFunctions = jsonProtocol({
 });
 
 export const executionName = (instanceId: string, pass: number): string => `${instanceId}-${pass}`;
-
-const undefinedIf = (name: string) => (error: Error) => {
-  if (error.name !== name) throw error;
-  return undefined;
-};
 
 const stateIn = (event: HistoryEvent) => event.lambdaFunctionSucceededEventDetails?.output
   ?? (event.stateEnteredEventDetails ?? event.lambdaFunctionScheduledEventDetails)?.input

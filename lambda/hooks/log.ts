@@ -1,13 +1,7 @@
 /** A hook's log lines, each one JSON object, and its metrics, which CloudWatch takes from such lines. */
-import { Metrics, MetricUnit } from '@aws-lambda-powertools/metrics';
-import {
-  GROUP_DIMENSION,
-  HOOK_DIMENSION,
-  HOOK_METRICS,
-  HOOK_STALLED_METRIC,
-  LOG_RECORDS,
-  METRIC_NAMESPACE,
-} from '../../src/core/names';
+import { MetricUnit, type Metrics } from '@aws-lambda-powertools/metrics';
+import { HOOK_DIMENSION, HOOK_METRICS, HOOK_STALLED_METRIC, LOG_RECORDS } from '../../src/core/names';
+import { metricsOfGroup } from '../aws/metrics';
 import type { StepAction } from '../steps/step';
 import type { HookRecord } from './ports';
 
@@ -16,10 +10,7 @@ const MAX_EVENT_TEXT = 2000;
 export type WriteLine = (line: object) => void;
 
 function metricsOf({ groupName, hookName }: StepAction): Metrics {
-  const metrics = new Metrics({ namespace: METRIC_NAMESPACE });
-  // Powertools would add a dimension of its own, and no alarm would then find these.
-  metrics.clearDefaultDimensions();
-  metrics.addDimension(GROUP_DIMENSION, groupName);
+  const metrics = metricsOfGroup(groupName);
   metrics.addDimension(HOOK_DIMENSION, hookName);
   return metrics;
 }

@@ -26,7 +26,6 @@ const MOST_WARM_TO_LIST = 100;
 const MOST_PAGES = 10;
 const LOOK_BACK_MS = 15 * 60_000;
 const WAITING_ACTIVITY = { launch: 'MidLifecycleAction', terminate: 'MidTerminatingLifecycleAction' };
-const FINISHED = ['Successful', 'Failed', 'Cancelled'];
 
 const isSmall = ({ desiredCapacity, warmPoolSize = 0 }: LiveGroup) =>
   desiredCapacity <= MOST_MEMBERS_TO_LIST && warmPoolSize <= MOST_WARM_TO_LIST;
@@ -138,7 +137,7 @@ export class OwnGroups {
       const waiting = activities.filter(({ status }) => status === WAITING_ACTIVITY[this.settings.transition]);
       ids.push(...waiting.flatMap(({ instanceId }) => instanceId ?? []));
       // Those under way are said to come first. If they come by age after all, each is still seen by several sweeps.
-      const finished = activities.filter(({ status }) => FINISHED.includes(status));
+      const finished = activities.filter(({ isFinished }) => isFinished);
       if (!nextPage || finished.some(({ startedAt }) => startedAt < this.now() - LOOK_BACK_MS)) return ids;
       pageToken = nextPage;
     }

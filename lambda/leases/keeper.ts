@@ -2,12 +2,13 @@
  * The keeper lifts the cordon of an instance that is back in service, clears away what dead instances and crashes
  * leave, and reports agents that are down.
  */
-import { Metrics, MetricUnit } from '@aws-lambda-powertools/metrics';
+import { MetricUnit } from '@aws-lambda-powertools/metrics';
 import pMap from 'p-map';
 import { parseItem, type LeaseItem, type StoredItem } from '../../src/core/lease-item';
-import { GROUP_DIMENSION, LEASE_METRICS, METRIC_NAMESPACE } from '../../src/core/names';
+import { LEASE_METRICS } from '../../src/core/names';
 import { describeMembers, MEMBERS_PER_REQUEST } from '../aws/auto-scaling';
 import type { Send } from '../aws/light-client';
+import { metricsOfGroup } from '../aws/metrics';
 import { chunks } from '../signals/reader';
 import { LeaseTable, type TableSettings } from './table';
 import { fateOf, forgottenLeases, isAgentDown, isOldEnoughToLift } from './upkeep';
@@ -34,10 +35,7 @@ interface Entry {
 const WRITES_AT_ONCE = 8;
 
 function agentsDownMetric(groupName: string, count: number): object {
-  const metrics = new Metrics({ namespace: METRIC_NAMESPACE });
-  // Powertools would add a dimension of its own, and the alarm would then not find the metric.
-  metrics.clearDefaultDimensions();
-  metrics.addDimension(GROUP_DIMENSION, groupName);
+  const metrics = metricsOfGroup(groupName);
   metrics.addMetric(LEASE_METRICS.agentsDown, MetricUnit.Count, count);
   return metrics.serializeMetrics();
 }

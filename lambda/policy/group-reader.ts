@@ -6,7 +6,6 @@ import { unawaited, type ReadContext } from '../signals/reader';
 const autoScaling = () => import('../aws/auto-scaling');
 const teardown = () => import('./teardown');
 
-const FINISHED = ['Successful', 'Failed', 'Cancelled'];
 const LAUNCHING = ['PreInService', 'MidLifecycleAction'];
 
 /** What one call learns of the live group. Each question is asked once, and a failure leaves its answer unknown. */
@@ -71,7 +70,7 @@ export class GroupReader {
     const launches = new Set<string | undefined>();
     for (let pageToken; ;) {
       const { activities, nextPage } = await describeActivities(this.context.send, this.context.groupName, pageToken);
-      const underWay = activities.filter(({ status }) => !FINISHED.includes(status));
+      const underWay = activities.filter(({ isFinished }) => !isFinished);
       for (const { status, isLaunch, instanceId } of underWay) {
         if (isLaunch || LAUNCHING.includes(status)) launches.add(instanceId);
       }

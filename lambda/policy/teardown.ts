@@ -1,4 +1,4 @@
-import { stackResource, stackStatus } from '../aws/cloudformation';
+import { isDeletion, stackResource, stackStatus } from '../aws/cloudformation';
 import type { Send } from '../aws/light-client';
 
 /** Whether CloudFormation is deleting this very group. */
@@ -8,7 +8,7 @@ export async function isBeingDeleted(send: Send, name: string, tags: ReadonlyMap
   if (!stackId || !logicalId) return false;
 
   const status = await stackStatus(send, stackId);
-  if (status === 'DELETE_IN_PROGRESS' || status === 'ROLLBACK_IN_PROGRESS') return true;
+  if (isDeletion(status)) return true;
   if (!status.endsWith('_CLEANUP_IN_PROGRESS')) return false;
 
   // Every update passes through clean-up, so it counts only if the stack has dropped or replaced the group.

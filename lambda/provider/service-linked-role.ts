@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { CreateServiceLinkedRoleCommand, GetRoleCommand, IAMClient } from '@aws-sdk/client-iam';
-
-export const ROLE_NAME = 'AWSServiceRoleForAutoScaling';
+import { SERVICE_LINKED_ROLE } from '../../src/core/names';
 
 /** IAM is eventually consistent, and Lambda refuses a principal that it cannot see yet. */
 const PROPAGATION_MS = 15_000;
@@ -14,7 +13,7 @@ const PROPAGATION_MS = 15_000;
  */
 export async function ensureServiceLinkedRole(abortSignal: AbortSignal): Promise<void> {
   const iam = new IAMClient({ maxAttempts: 5 });
-  const state = await iam.send(new GetRoleCommand({ RoleName: ROLE_NAME }), { abortSignal }).then(
+  const state = await iam.send(new GetRoleCommand({ RoleName: SERVICE_LINKED_ROLE }), { abortSignal }).then(
     () => 'present',
     ({ name }: Error) => (name.startsWith('NoSuchEntity') ? 'missing' : 'unknown'),
   );

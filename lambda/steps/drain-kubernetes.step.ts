@@ -1,5 +1,5 @@
 import type { DrainKubernetesStepSettings } from '../../src/core/kubernetes-settings';
-import { stackStatus } from '../aws/cloudformation';
+import { isDeletion, stackStatus } from '../aws/cloudformation';
 import type { KubernetesApi } from '../kubernetes/api';
 import { connect } from '../kubernetes/eks';
 import { nodeByName, nodeBySearch, readyCondition, setCordon, type Node } from '../kubernetes/nodes';
@@ -50,9 +50,7 @@ async function evictAll(api: KubernetesApi, pods: Pod[]): Promise<string[]> {
 
 async function readStack(stackId: string, last: State['stack'], { send, now }: StepContext & Connection) {
   if (last && now < last.readAt + READ_STACK_EVERY_MS) return last;
-  // A stack that fails to create rolls back, which deletes it too.
-  const isBeingDeleted = ['DELETE_IN_PROGRESS', 'ROLLBACK_IN_PROGRESS'].includes(await stackStatus(send, stackId));
-  return { isBeingDeleted, readAt: now };
+  return { isBeingDeleted: isDeletion(await stackStatus(send, stackId)), readAt: now };
 }
 
 export const step: Step<DrainKubernetesStepSettings, State> = async ({ cluster, stackId }, state = {}, context) => {

@@ -62,6 +62,9 @@ export const CALLER_TIMEOUT_MS = 2000;
 /** The policy function answers within this long. */
 export const ANSWER_WITHIN_MS = 1500;
 
+/** The name of the role as which Auto Scaling calls a policy, unless the group names another. */
+export const SERVICE_LINKED_ROLE = 'AWSServiceRoleForAutoScaling';
+
 export const RESOURCE_TYPES = {
   serviceLinkedRole: 'Custom::AutoScalingServiceLinkedRole',
   digest: 'Custom::ScaleInDigest',

@@ -2,11 +2,9 @@
 import { Aws, CustomResource, Duration, Stack } from 'aws-cdk-lib';
 import type { CfnAlias, CfnPermission } from 'aws-cdk-lib/aws-lambda';
 import type { Construct } from 'constructs';
-import { RESOURCE_TYPES, type DetachmentProperties } from '../core/names';
+import { RESOURCE_TYPES, SERVICE_LINKED_ROLE, type DetachmentProperties } from '../core/names';
 import { BundledFunction, EVERYTHING } from './bundled-function';
 import { groupArn } from './group';
-
-const ROLE_NAME = 'AWSServiceRoleForAutoScaling';
 
 function perStack<Made extends Construct>(scope: Construct, id: string, make: (stack: Stack) => Made): Made {
   const stack = Stack.of(scope);
@@ -28,7 +26,7 @@ function roleArn(scope: Construct, resourceName: string): string {
 }
 
 export function defaultServiceLinkedRoleArn(scope: Construct): string {
-  return roleArn(scope, `aws-service-role/autoscaling.amazonaws.com/${ROLE_NAME}`);
+  return roleArn(scope, `aws-service-role/autoscaling.amazonaws.com/${SERVICE_LINKED_ROLE}`);
 }
 
 /** `AWS::IAM::ServiceLinkedRole` fails where the role exists, and would delete it with the stack. */
@@ -38,7 +36,7 @@ export function ensureServiceLinkedRole(scope: Construct): Construct {
     const handler = provider(stack);
     const arn = defaultServiceLinkedRoleArn(stack);
     // IAM does not know the path of a role that is missing.
-    handler.allow(['iam:GetRole'], { resources: [arn, roleArn(stack, ROLE_NAME)] });
+    handler.allow(['iam:GetRole'], { resources: [arn, roleArn(stack, SERVICE_LINKED_ROLE)] });
     handler.allow(['iam:CreateServiceLinkedRole'], {
       resources: [arn],
       conditions: { StringEquals: { 'iam:AWSServiceName': 'autoscaling.amazonaws.com' } },
