@@ -94,8 +94,6 @@ function plainProvider(stack: Stack): void {
   });
 }
 
-// The CDK takes a stack trace for each resource. The published library is plain JavaScript, with no maps to look up.
-process.setSourceMapsEnabled(false);
 const start = performance.now();
 const app = new App({ context: { '@aws-cdk/aws-autoscaling:generateLaunchTemplateInsteadOfLaunchConfig': true } });
 for (let first = 0; first < groups; first += GROUPS_PER_STACK) {

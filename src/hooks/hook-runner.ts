@@ -50,6 +50,7 @@ export class HookRunner extends Construct {
     });
     this.advance.allow(['autoscaling:CompleteLifecycleAction', HEARTBEAT], group.groupScope);
     this.advance.allow([...READ_STATES, 'ec2:DescribeInstances'], EVERYTHING);
+    this.advance.checkSizeOfSettings();
     this.stateMachine = this.createMachine();
     const { stateMachineArn } = this.stateMachine;
 

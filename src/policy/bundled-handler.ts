@@ -106,5 +106,6 @@ export function bundledHandler(scope: Construct, group: Group, props: CustomTerm
   allowGroupReads(rules, settings);
   checkNetwork(rules.host, props.skipNetworkCheck);
   handler.configure(settings, () => ({ weights: group.resource ? weightsIn(group.rendered()) : 'live' }));
+  handler.checkSizeOfSettings();
   return { handler, settings, version: publish(scope, handler.fn, settings) };
 }

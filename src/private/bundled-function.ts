@@ -41,6 +41,12 @@ const NETWORK_ACTIONS = [
   'ec2:UnassignPrivateIpAddresses',
 ];
 
+/** The functions of a stack that run the same handler share one asset, since each takes the CDK a while to stage. */
+function codeOf(scope: Construct, entry: string): lambda.Code {
+  const folder = path.join(__dirname, '..', '..', 'assets', entry);
+  return StackSurvey.of(scope).once(`code in ${folder}`, () => lambda.Code.fromAsset(folder));
+}
+
 /** One of our pre-bundled handlers, with a log group and a role that holds only what it is given. */
 export class BundledFunction extends Construct {
   public readonly fn: lambda.Function;
@@ -87,14 +93,13 @@ export class BundledFunction extends Construct {
       runtime: lambda.Runtime.NODEJS_24_X,
       architecture: lambda.Architecture.ARM_64,
       handler: 'index.handler',
-      code: lambda.Code.fromAsset(path.join(__dirname, '..', '..', 'assets', entry)),
+      code: codeOf(this, entry),
       role: this.role,
       logGroup: this.logGroup,
     });
     acknowledge(this.role, 'IAM5', 'Wildcards are for actions that take no resource, and for ids that are known only after deployment.');
     acknowledge(this.fn, 'L1', 'The library pins a supported runtime, so that a CDK upgrade does not change it under a tested bundle.');
     this.functionArn = this.fn.functionArn;
-    atSynth(scope, () => checkEnvironmentSize(this.fn.node.defaultChild as lambda.CfnFunction, this.settings));
     atSynth(scope, () => this.checkLogClass(scope));
   }
 
@@ -146,6 +151,12 @@ export class BundledFunction extends Construct {
     const json = toJson(rest);
     const lateJson = late && Token.asString(fromRendered(json, () => toJson({ ...rest, ...late() })));
     this.fn.addEnvironment(SETTINGS_VARIABLE, lateJson ?? json);
+  }
+
+  /** For a function whose settings hold the user's rules or steps, of which there can be too many. */
+  public checkSizeOfSettings(): void {
+    const resource = this.fn.node.defaultChild as lambda.CfnFunction;
+    atSynth(this.node.scope!, () => checkEnvironmentSize(resource, this.settings));
   }
 
   private checkLogClass(scope: Construct): string[] {

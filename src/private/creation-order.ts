@@ -134,7 +134,8 @@ function isOfVpcConstruct({ node }: CfnResource): boolean {
 }
 
 /** An endpoint is of no use without its security group's rules, so all that is beneath it counts. */
-function networkIn({ constructs, resources }: StackSurvey): CfnResource[] {
-  const ofEndpoints = new Set(constructs.filter((construct) => construct instanceof VpcEndpoint).flatMap(resourcesIn));
-  return resources.filter((resource) => NETWORK_TYPES.includes(resource.cfnResourceType) || ofEndpoints.has(resource));
+function networkIn(survey: StackSurvey): CfnResource[] {
+  const endpoints = survey.ofType('AWS::EC2::VPCEndpoint')
+    .flatMap(({ node }) => (node.scope instanceof VpcEndpoint ? resourcesIn(node.scope) : []));
+  return [...NETWORK_TYPES.flatMap((type) => survey.ofType(type)), ...endpoints];
 }
