@@ -25,19 +25,21 @@ import type { Next, Turn } from './turn';
 
 const PHASES = { queued, checking, working, completing, cleaningUp };
 
-/** Takes one turn. Call it again with what it returns, after `waitSeconds`, until `done`. */
+/** Takes one turn, which uses up `stored`. Call it again with what it returns, after `waitSeconds`, until `done`. */
 export async function advance(stored: Run, deployedPlan: HookPlan, ports: Ports): Promise<Run> {
-  const before = upgradeRun(stored);
-  if (before.done) return before;
-  const plan = before.plan ?? deployedPlan;
-  const run: Run = { ...before, plan, turns: before.turns + 1 };
+  const run = upgradeRun(stored);
+  if (run.done) return run;
+  const plan = run.plan ??= deployedPlan;
+  run.turns++;
   const turn: Turn = { run, plan, deployedPlan, ports };
 
   let next: Next = { phase: run.phase };
   while (next.phase !== 'ended' && next.sleep === undefined) next = await PHASES[next.phase](turn);
 
-  const done = next.phase === 'ended';
-  const stall = done ? undefined : stallOf(run, plan, ports.now());
+  run.phase = next.phase;
+  run.done = next.phase === 'ended';
+  run.waitSeconds = Math.ceil(next.sleep ?? 0);
+  const stall = run.done ? undefined : stallOf(run, plan, ports.now());
   if (stall) ports.stalled?.(run.action, stall);
-  return Object.assign(run, { phase: next.phase, done, waitSeconds: Math.ceil(next.sleep ?? 0) });
+  return run;
 }

@@ -36,18 +36,21 @@ export function contextOf({ run, plan, ports }: Turn, { index, startedAt, errors
 export async function callStep(turn: Turn, index: number): Promise<StepEnd | undefined> {
   const { run, plan, ports } = turn;
   const now = ports.now();
-  const progress = run.step = { index, startedAt: now, dueAt: now, errorsInARow: 0, ...run.step, callBy: undefined };
+  const progress = run.step ??= { index, startedAt: now, dueAt: now, errorsInARow: 0 };
+  progress.callBy = undefined;
   const lastDetail = progress.detail;
   try {
     const outcome = await ports.runStep(plan.steps[index], progress.state, contextOf(turn, progress));
     if (outcome.status !== 'waiting') return { status: outcome.status, detail: outcome.detail?.slice(0, MAX_DETAIL) };
-    await keepWaiting(turn, progress, outcome);
+    await updateCrowd(turn);
+    keepWaiting(turn, progress, outcome);
   } catch (error) {
     Object.assign(progress, withFailure(progress, error, now));
     if (isRefusal(error) && hasLeftPlan(turn, progress, now)) {
       return { status: 'failed', detail: `A deployment removed it, and it can no longer run. ${progress.detail}` };
     }
-    await retryLater(turn, progress, error);
+    await updateCrowd(turn);
+    retryLater(turn, progress, error);
   }
 
   const { detail, errorsInARow } = progress;
@@ -58,26 +61,20 @@ export async function callStep(turn: Turn, index: number): Promise<StepEnd | und
   return undefined;
 }
 
-async function keepWaiting(turn: Turn, progress: StepProgress, outcome: Waiting<unknown>): Promise<void> {
-  const { run, plan, ports } = turn;
+function keepWaiting({ run, plan, ports }: Turn, progress: StepProgress, outcome: Waiting<unknown>): void {
   const { state, detail, stalled, retryAfter = DEFAULT_RETRY_AFTER, callBy = 0 } = outcome;
-  await updateCrowd(turn);
   const now = ports.now();
   const { callsPerSecond } = STEP_TRAITS[plan.steps[progress.index].kind];
-  Object.assign(progress, {
-    state,
-    detail: detail?.slice(0, MAX_DETAIL),
-    stalled,
-    callBy: callBy > now ? callBy : undefined,
-    dueAt: now + stepPace(run, plan, now, retryAfter, callsPerSecond) * 1000,
-    errorsInARow: 0,
-    failingSince: undefined,
-  });
+  progress.state = state;
+  progress.detail = detail?.slice(0, MAX_DETAIL);
+  progress.stalled = stalled;
+  progress.callBy = callBy > now ? callBy : undefined;
+  progress.dueAt = now + stepPace(run, plan, now, retryAfter, callsPerSecond) * 1000;
+  progress.errorsInARow = 0;
+  progress.failingSince = undefined;
 }
 
-async function retryLater(turn: Turn, progress: StepProgress, error: unknown): Promise<void> {
-  const { run, plan, ports } = turn;
-  await updateCrowd(turn);
+function retryLater({ run, plan, ports }: Turn, progress: StepProgress, error: unknown): void {
   const now = ports.now();
   const { callsPerSecond } = STEP_TRAITS[plan.steps[progress.index].kind];
   const backOff = retryPace(run, progress, error, callsPerSecond);

@@ -102,7 +102,7 @@ export function newRun(claim: Claim): Run {
   const { action, startedAt, token } = claim;
   const hash = createHash('sha256').update([action.hookName, action.instanceId, startedAt, token].join());
   const id = hash.digest('hex').slice(0, 32);
-  return { ...claim, version: 1, id, done: false, waitSeconds: 0, phase: 'queued', turns: 0, reports: [] };
+  return { version: 1, id, done: false, waitSeconds: 0, phase: 'queued', turns: 0, reports: [], ...claim };
 }
 
 /** A stored state in today's form. The first release stored no phase, but its other fields tell. */

@@ -5,7 +5,7 @@ import type { Ports } from './ports';
 import type { Phase, Run } from './run';
 
 export interface Turn {
-  /** The turn's own copy, which the phases change. */
+  /** The phases change it in place. */
   readonly run: Run;
   /** The plan that the run began with. */
   readonly plan: HookPlan;

@@ -19,7 +19,7 @@ export interface LapseWatch {
   /** Milliseconds since the epoch. */
   readonly lastLook: number;
   /** Since when the agent has kept its lease with no job behind it. */
-  readonly joblessSince?: number;
+  joblessSince?: number;
 }
 
 const LOOK_EVERY_SECONDS = 15;
@@ -53,11 +53,11 @@ export async function awaitLeases(
 
   const live = liveLeases(item, now);
   const lapsed = item.leases.filter((lease) => !live.includes(lease));
-  const joblessSince = live.length > 0 && countJobs(item, now) === 0 ? before?.joblessSince ?? now : undefined;
-  const state = { ...watchLapsed(lapsed, before, context), joblessSince };
+  const state = watchLapsed(lapsed, before, context);
+  state.joblessSince = live.length > 0 && countJobs(item, now) === 0 ? before?.joblessSince ?? now : undefined;
   const names = (leases: readonly Lease[]) => describeLeases(leases, item.hints);
   const waiting = (detail: string) => ({ status: 'waiting', detail, state, retryAfter: LOOK_EVERY_SECONDS } as const);
-  if (now - (joblessSince ?? now) >= STALLED_AFTER_MS) {
+  if (now - (state.joblessSince ?? now) >= STALLED_AFTER_MS) {
     return { ...waiting('leased: the agent, which has no job but cannot finish. Is /run full?'), stalled: true };
   }
   if (live.length > 0) return waiting(`leased: ${names(live)}`);

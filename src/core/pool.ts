@@ -36,7 +36,7 @@ export class Pool {
 
   /** The best that fits in `room`. Room must not grow from one call to the next unless `rewind` comes between. */
   public take(room: number): Entry | undefined {
-    if (!this.sorted) this.queue.sort((a, b) => byPreferenceThenId(b, a));
+    if (!this.sorted) this.queue.sort(byPreferenceThenId).reverse();
     this.sorted = true;
     for (let entry = this.queue.pop(); entry; entry = this.queue.pop()) {
       (entry.weight <= room ? this.taken : this.passedOver).push(entry);
@@ -96,10 +96,7 @@ export class Pools {
   private readonly byMarket = new Map<string, Map<string, Pool>>();
 
   public of({ zone, market }: Pick<Candidate, 'zone' | 'market'>): Pool {
-    if (!this.byMarket.has(market)) this.byMarket.set(market, new Map());
-    const byZone = this.byMarket.get(market)!;
-    if (!byZone.has(zone)) byZone.set(zone, new Pool(zone, market));
-    return byZone.get(zone)!;
+    return this.byMarket.get(market)?.get(zone) ?? this.add(new Pool(zone, market));
   }
 
   public get markets(): string[] {
@@ -112,5 +109,11 @@ export class Pools {
 
   public get all(): Pool[] {
     return this.markets.flatMap((market) => this.in(market));
+  }
+
+  private add(pool: Pool): Pool {
+    const byZone = this.byMarket.get(pool.market) ?? new Map<string, Pool>();
+    this.byMarket.set(pool.market, byZone.set(pool.zone, pool));
+    return pool;
   }
 }

@@ -34,7 +34,8 @@ const outdated: Criterion = (instance, group, now) => {
   return instance.source.template === undefined ? -2 : oldTemplate(instance, group, now);
 };
 
-const nextBillingHour: Criterion = ({ launchedAt }, _group, now) => HOUR - (now - launchedAt) % HOUR;
+const nextBillingHour: Criterion = ({ launchedAt }, _group, now) =>
+  launchedAt + (Math.floor((now - launchedAt) / HOUR) + 1) * HOUR;
 
 const CRITERIA = {
   Default: [offStrategy, outdated, nextBillingHour],
