@@ -169,7 +169,7 @@ project.addTask('test:tools', {
 });
 project.addTask('test:deploy', {
   description: 'Deploy the packed library to an emulator of AWS with the real CDK CLI',
-  steps: [{ exec: 'jest --selectProjects deploy --ci', receiveArgs: true }],
+  steps: [{ spawn: 'bundle' }, { spawn: 'compile' }, { exec: 'jest --selectProjects deploy --ci', receiveArgs: true }],
 });
 
 project.testTask.reset();

@@ -16,10 +16,12 @@ const shared = {
   sandboxInjectedGlobals: ['Array', 'Infinity', 'JSON', 'Math', 'Number', 'Object', 'String'],
   roots: ['<rootDir>/test'],
   setupFiles: ['<rootDir>/test/support/loopback.ts'],
+  setupFilesAfterEnv: ['<rootDir>/test/support/short-stacks.ts'],
 };
 
 module.exports = {
   testTimeout: 60_000,
+  globalSetup: '<rootDir>/test/support/temporary-folder.js',
   // By default Jest leaves one core idle, which is half of a small machine.
   maxWorkers: '100%',
   workerIdleMemoryLimit: '2GB',

@@ -13,11 +13,11 @@ export const AVOID_LEADER = [{ test: 'above', signal: 2, limit: 0 }];
 export function situation(world: any): any {
   const { instances, asked, cause = 'SCALE_IN', ranked = true, readGroup = true, causes, ...settings } = world;
   const all = instances.map((given) => ({
-    ...MEMBER,
     market: 'on-demand',
     busy: 0,
     leader: 0,
     offered: true,
+    ...MEMBER,
     ...given,
   }));
   const facts = (of) => new Map(all.filter((i) => of(i) !== undefined).map((i) => [i.id, of(i)]));
