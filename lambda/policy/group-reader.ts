@@ -1,3 +1,4 @@
+import { STACK_TAG } from '../../src/core/names';
 import type { Member } from '../../src/core/situation';
 import type { LiveGroup } from '../aws/auto-scaling';
 import { unawaited, type ReadContext } from '../signals/reader';
@@ -91,7 +92,7 @@ export class GroupReader {
     const early = earlier && mayBeDeleted(earlier) ? unawaited(askStack(earlier)) : undefined;
     const group = await (this.group ?? this.readGroup(false));
     if (!mayBeDeleted(group)) return;
-    const stackOf = (of?: LiveGroup) => of?.tags.get('aws:cloudformation:stack-id');
+    const stackOf = (of?: LiveGroup) => of?.tags.get(STACK_TAG);
     this.deleting = await (early && stackOf(earlier) === stackOf(group) ? early : askStack(group));
     this.changes += Number(this.deleting);
   }

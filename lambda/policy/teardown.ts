@@ -1,10 +1,11 @@
+import { LOGICAL_ID_TAG, STACK_TAG } from '../../src/core/names';
 import { isDeletion, stackResource, stackStatus } from '../aws/cloudformation';
 import type { Send } from '../aws/light-client';
 
 /** Whether CloudFormation is deleting this very group. */
 export async function isBeingDeleted(send: Send, name: string, tags: ReadonlyMap<string, string>): Promise<boolean> {
-  const stackId = tags.get('aws:cloudformation:stack-id');
-  const logicalId = tags.get('aws:cloudformation:logical-id');
+  const stackId = tags.get(STACK_TAG);
+  const logicalId = tags.get(LOGICAL_ID_TAG);
   if (!stackId || !logicalId) return false;
 
   const status = await stackStatus(send, stackId);

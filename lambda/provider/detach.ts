@@ -1,4 +1,4 @@
-import type { DetachmentProperties } from '../../src/core/names';
+import { STACK_TAG, type DetachmentProperties } from '../../src/core/names';
 import { describeGroups, falseIfAbsent, setTerminationPolicies } from '../aws/auto-scaling';
 import { getTemplate, stackStatus } from '../aws/cloudformation';
 import type { Send } from '../aws/light-client';
@@ -13,7 +13,7 @@ async function isAliasGoing(send: Send, stackId: string, aliasLogicalId: string)
 export async function detach(send: Send, stackId: string, properties: DetachmentProperties): Promise<void> {
   const { PolicyArn: policyArn, AliasLogicalId: aliasLogicalId } = properties;
   try {
-    const groups = await describeGroups(send, { tags: { 'aws:cloudformation:stack-id': [stackId] } }, false);
+    const groups = await describeGroups(send, { tags: { [STACK_TAG]: [stackId] } }, false);
     const listing = groups.filter(({ terminationPolicies }) => terminationPolicies.includes(policyArn));
     if (listing.length === 0 || !await isAliasGoing(send, stackId, aliasLogicalId)) return;
     for (const { name, terminationPolicies } of listing) {

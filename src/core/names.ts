@@ -3,6 +3,10 @@
 /** The one environment variable that holds a handler's settings, as JSON. */
 export const SETTINGS_VARIABLE = 'SCALE_IN_SETTINGS';
 
+/** CloudFormation puts these tags on a group, and Auto Scaling hands them on to its instances. */
+export const STACK_TAG = 'aws:cloudformation:stack-id';
+export const LOGICAL_ID_TAG = 'aws:cloudformation:logical-id';
+
 export const METRIC_NAMESPACE = 'CdkScaleIn';
 export const GROUP_DIMENSION = 'AutoScalingGroupName';
 export const HOOK_DIMENSION = 'LifecycleHookName';

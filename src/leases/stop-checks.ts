@@ -1,5 +1,4 @@
 /** Checks of `stopCommand`, `resumeCommand` and `stopSteps`. */
-import { CfnWarmPool } from 'aws-cdk-lib/aws-autoscaling';
 import type { Construct } from 'constructs';
 import { checkText, fail, warn } from '../private/errors';
 import type { Group } from '../private/group';
@@ -36,12 +35,10 @@ export function checkStopAndResume(
   isInstalled: boolean,
 ): string[] {
   const isLeftStopped = (props.stopCommand || props.stopSteps?.length) && !props.resumeCommand;
-  for (const { resource, properties } of isLeftStopped ? group.attached(CfnWarmPool.CFN_RESOURCE_TYPE_NAME) : []) {
-    const reuses = String(properties.InstanceReusePolicy?.ReuseOnScaleIn) === 'true';
-    // An instance that was stopped boots again, which starts its worker.
-    if (reuses && (properties.PoolState ?? 'Stopped') !== 'Stopped') {
-      warn(scope, 'noResumeCommand', `A drain stops the worker, and the warm pool ${resource.node.path} returns instances to service without a reboot, so they would take no jobs. Give resumeCommand.`);
-    }
+  const pool = isLeftStopped ? group.reusingWarmPool() : undefined;
+  // An instance that was stopped boots again, which starts its worker.
+  if (pool && (pool.properties.PoolState ?? 'Stopped') !== 'Stopped') {
+    warn(scope, 'noResumeCommand', `A drain stops the worker, and the warm pool ${pool.resource.node.path} can return instances to service without a reboot, so they would take no jobs. Give resumeCommand.`);
   }
   return (isInstalled ? [] : commandsIn(props)).map((name) =>
     `${name} is run by the lease agent, and nothing in this app installs that. Set installClient, or put installCommands() in the image build or in user data.`);

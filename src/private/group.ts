@@ -3,6 +3,7 @@ import * as autoscaling from 'aws-cdk-lib/aws-autoscaling';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
 import type * as iam from 'aws-cdk-lib/aws-iam';
 import type { Construct, IDependable } from 'constructs';
+import { LOGICAL_ID_TAG, STACK_TAG } from '../core/names';
 import { isSame, referencedResource, resourcesIn, type Rendered } from './cfn';
 import { CreationOrder } from './creation-order';
 import { fail } from './errors';
@@ -104,6 +105,12 @@ export class Group {
       .filter(({ properties }) => names().some((name) => isSame(survey.stack, name, properties.AutoScalingGroupName)));
   }
 
+  /** The warm pool, if drained instances may go back to it and later return to service. Call it at synthesis. */
+  public reusingWarmPool(): { resource: CfnResource; properties: Rendered } | undefined {
+    return this.attached(autoscaling.CfnWarmPool.CFN_RESOURCE_TYPE_NAME)
+      .find(({ properties }) => String(properties.InstanceReusePolicy?.ReuseOnScaleIn ?? false) !== 'false');
+  }
+
   public requireSameStack(): void {
     if (this.resource && this.resource.stack !== Stack.of(this.scope)) {
       fail(this.scope, `the group ${this.path} is in stack ${this.resource.stack.node.path}, and has to wait for this construct's resources. Create this construct in that stack.`);
@@ -139,7 +146,7 @@ export class Group {
   /** Tags, set by AWS itself, that only this group's instances carry. A group that is not imported has them too. */
   public get identifyingTags(): Record<string, string> {
     if (!this.resource) return { 'aws:autoscaling:groupName': this.name };
-    return { 'aws:cloudformation:stack-id': Aws.STACK_ID, 'aws:cloudformation:logical-id': this.identity };
+    return { [STACK_TAG]: Aws.STACK_ID, [LOGICAL_ID_TAG]: this.identity };
   }
 
   private byTags(arn: string, conditionKey: string): IamScope {

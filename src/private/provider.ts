@@ -2,7 +2,7 @@
 import { Aws, CustomResource, Duration, Stack } from 'aws-cdk-lib';
 import type { CfnAlias, CfnPermission } from 'aws-cdk-lib/aws-lambda';
 import type { Construct } from 'constructs';
-import { RESOURCE_TYPES, SERVICE_LINKED_ROLE, type DetachmentProperties } from '../core/names';
+import { RESOURCE_TYPES, SERVICE_LINKED_ROLE, STACK_TAG, type DetachmentProperties } from '../core/names';
 import { BundledFunction, EVERYTHING } from './bundled-function';
 import { groupArn } from './group';
 
@@ -68,7 +68,7 @@ export function detachBeforeDeletion(scope: Construct, alias: CfnAlias, permissi
   handler.allow(['cloudformation:DescribeStacks', 'cloudformation:GetTemplate'], { resources: [Aws.STACK_ID] });
   handler.allow(['autoscaling:UpdateAutoScalingGroup'], {
     resources: [groupArn(scope, '*')],
-    conditions: { StringEquals: { 'autoscaling:ResourceTag/aws:cloudformation:stack-id': Aws.STACK_ID } },
+    conditions: { StringEquals: { [`autoscaling:ResourceTag/${STACK_TAG}`]: Aws.STACK_ID } },
     neededBy: RESOURCE_TYPES.detachment,
   });
   const detachment = new CustomResource(scope, 'Detachment', {

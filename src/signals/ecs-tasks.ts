@@ -18,16 +18,22 @@ export interface EcsTasksSignalOptions {
   readonly ignoreTaskFamilies?: string[];
 }
 
-const READS = [
-  'ecs:DescribeContainerInstances',
-  'ecs:ListTasks',
-  'ecs:DescribeTasks',
-  'ecs:ListServices',
-  'ecs:DescribeServices',
-];
+const TASK_READS = ['ecs:ListTasks', 'ecs:DescribeTasks', 'ecs:ListServices', 'ecs:DescribeServices'];
 
 const clusterArn = (scope: Construct, usedBy: string, cluster: ICluster) =>
   arnOf(scope, usedBy, cluster, 'clusterArn', 'an ECS cluster');
+
+/**
+ * Lets the handler find a cluster's hosts, and call these actions within the cluster.
+ *
+ * @internal
+ */
+export function allowOnHosts({ handler }: SignalHost, arn: string, actions: string[]): void {
+  handler.allow(['ecs:ListContainerInstances'], { resources: [arn] });
+  // Listings have no resource of their own, and older ARNs of hosts, tasks and services do not name their cluster.
+  const inCluster = { ArnEquals: { 'ecs:cluster': arn } };
+  handler.allow(['ecs:DescribeContainerInstances', ...actions], { resources: ['*'], conditions: inCluster });
+}
 
 /**
  * Lets the handler find a cluster's hosts and tell their tasks from daemons. Returns the cluster's ARN.
@@ -37,10 +43,7 @@ const clusterArn = (scope: Construct, usedBy: string, cluster: ICluster) =>
 export function allowCluster(host: SignalHost, usedBy: string, cluster: ICluster, moreActions: string[] = []): string {
   const arn = clusterArn(host.scope, usedBy, cluster);
   checkPrecedesGroup(host, arn);
-  host.handler.allow(['ecs:ListContainerInstances'], { resources: [arn] });
-  // Listings have no resource of their own, and older ARNs of hosts, tasks and services do not name their cluster.
-  const inCluster = { ArnEquals: { 'ecs:cluster': arn } };
-  host.handler.allow([...READS, ...moreActions], { resources: ['*'], conditions: inCluster });
+  allowOnHosts(host, arn, [...TASK_READS, ...moreActions]);
   return arn;
 }
 

@@ -301,4 +301,11 @@ describe('stopping the worker', () => {
     autoScalingGroup.addWarmPool({ poolState, reuseOnScaleIn: true });
     expect(warnings(stack)).toEqual(expected);
   });
+
+  test('a pool whose reuse is decided at deployment counts as one that reuses', () => {
+    const { stack, autoScalingGroup } = leasedFleet({ installClient: true, stopCommand: 'stop' });
+    const pool = autoScalingGroup.addWarmPool({ poolState: autoscaling.PoolState.RUNNING });
+    (pool.node.defaultChild as any).addPropertyOverride('InstanceReusePolicy.ReuseOnScaleIn', { Ref: 'Reuse' });
+    expect(warnings(stack)).toEqual(['noResumeCommand']);
+  });
 });

@@ -4,11 +4,10 @@ import type { ICluster } from 'aws-cdk-lib/aws-ecs';
 import type { DrainEcsStepSettings, ResumeEcsStepSettings } from '../../core/step-settings';
 import { fail } from '../../private/errors';
 import type { StepHost } from '../../private/step-host';
-import { allowCluster, checkTaskFamilies } from '../../signals/ecs-tasks';
+import { allowCluster, allowOnHosts, checkTaskFamilies } from '../../signals/ecs-tasks';
 import type { HookBase } from '../hook-base';
 import { HookStep } from '../hook-step';
 import { LaunchHook } from '../launch-hook';
-import { reusingWarmPool } from './warm-pool';
 
 /** Which tasks an ECS drain waits for. */
 export interface DrainEcsOptions {
@@ -24,18 +23,14 @@ export interface DrainEcsOptions {
 const USED_BY = 'HookStep.drainEcs';
 const RESUME_HOOK = 'ResumeEcs';
 
-function bindResumeEcs({ handler }: StepHost, cluster: string): ResumeEcsStepSettings {
-  handler.allow(['ecs:ListContainerInstances'], { resources: [cluster] });
-  handler.allow(
-    ['ecs:DescribeContainerInstances', 'ecs:UpdateContainerInstancesState'],
-    { resources: ['*'], conditions: { ArnEquals: { 'ecs:cluster': cluster } } },
-  );
+function bindResumeEcs(host: StepHost, cluster: string): ResumeEcsStepSettings {
+  allowOnHosts(host, cluster, ['ecs:UpdateContainerInstancesState']);
   return { kind: 'resumeEcs', cluster };
 }
 
 /** A host that the warm pool reuses would come back `DRAINING`, so such a group gets a launch hook that undoes that. */
 function resumeReusedHosts({ scope, group }: StepHost, cluster: string): void {
-  if (scope.node.tryFindChild(RESUME_HOOK) || !reusingWarmPool(group)) return;
+  if (scope.node.tryFindChild(RESUME_HOOK) || !group.reusingWarmPool()) return;
   const hook = new LaunchHook(scope, RESUME_HOOK, {
     autoScalingGroup: group.ref,
     // A new instance needs nothing from this hook, so it must not be abandoned if the hook cannot run.

@@ -10,7 +10,6 @@ import type { StepHost } from '../../private/step-host';
 import { grantAccess, type Rules } from './kubernetes-access';
 import { resourceOf } from './kubernetes-cluster';
 import { reachEndpoint } from './kubernetes-network';
-import { reusingWarmPool } from './warm-pool';
 
 /** How a Kubernetes step gets into the cluster. */
 export interface KubernetesStepOptions {
@@ -78,7 +77,7 @@ function bind(host: StepHost, usedBy: string, cluster: IClusterRef, options: Kub
 }
 
 function checkCordonIsLifted({ scope, group }: StepHost): string[] {
-  const pool = reusingWarmPool(group);
+  const pool = group.reusingWarmPool()?.resource;
   const lifts = (step: Construct) =>
     step instanceof KubernetesStep && step.host.transition === 'launch' && group.isName(step.host.group.name);
   if (!pool || scope.node.root.node.findAll().some(lifts)) return [];
