@@ -6,7 +6,7 @@ import {
   type ScheduledUpdateGroupAction,
 } from '@aws-sdk/client-auto-scaling';
 import { CloudWatchClient, paginateDescribeAlarms, type MetricAlarm } from '@aws-sdk/client-cloudwatch';
-import { chunks } from '../../lambda/signals/reader';
+import { chunks } from '../../src/core/lists';
 import { allOf } from '../aws/pages';
 import { duration, sentence } from '../terminal';
 import { note, warning, type Check } from './finding';

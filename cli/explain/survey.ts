@@ -96,7 +96,8 @@ export class Survey {
       const place = settings?.signals.indexOf(signal) ?? -1;
       const ranks = settings?.prefer.some((preference) => preference.signal === place);
       const failed = (error: unknown) => this.failed(signal, String(error));
-      return new FactReader(signal, !ranks, readSignal, { ...context, failed }, highestLimit(rules, place));
+      const exactUpTo = highestLimit(rules, place);
+      return new FactReader(signal, !ranks, readSignal, { ...context, failed }, { exactUpTo });
     });
     await time.wait(Promise.all(readers.map((reader, n) => reader.read(readings[n].ids))));
     for (const reader of readers) {

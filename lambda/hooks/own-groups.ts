@@ -3,6 +3,8 @@
  * There are two while CloudFormation replaces the group, and after a rename the old one has another logical id.
  */
 import type { DispatchSettings } from '../../src/core/hook-settings';
+import { chunks } from '../../src/core/lists';
+import { LOGICAL_ID_TAG, STACK_TAG } from '../../src/core/names';
 import type { Member } from '../../src/core/situation';
 import {
   describeActivities,
@@ -14,12 +16,9 @@ import {
   type LiveGroup,
 } from '../aws/auto-scaling';
 import type { Send } from '../aws/light-client';
-import { chunks } from '../signals/reader';
 import type { GroupMember } from './dispatch';
 import { isWaiting } from './wait-states';
 
-const STACK_TAG = 'aws:cloudformation:stack-id';
-const LOGICAL_ID_TAG = 'aws:cloudformation:logical-id';
 /** Members come in one reply, and a warm pool fifty at a time. Past these sizes, activities are cheaper to read. */
 const MOST_MEMBERS_TO_LIST = 1000;
 const MOST_WARM_TO_LIST = 100;

@@ -5,11 +5,11 @@
 import { MetricUnit } from '@aws-lambda-powertools/metrics';
 import pMap from 'p-map';
 import { parseItem, type LeaseItem, type StoredItem } from '../../src/core/lease-item';
+import { chunks } from '../../src/core/lists';
 import { LEASE_METRICS } from '../../src/core/names';
 import { describeMembers, MEMBERS_PER_REQUEST } from '../aws/auto-scaling';
 import type { Send } from '../aws/light-client';
 import { metricsOfGroup } from '../aws/metrics';
-import { chunks } from '../signals/reader';
 import { LeaseTable, type TableSettings } from './table';
 import { fateOf, forgottenLeases, isAgentDown, isOldEnoughToLift } from './upkeep';
 

@@ -42,8 +42,11 @@ export class Evidence {
     this.context = { ...context, zoneOf: (id) => this.zones.get(id) };
     this.rules = activeProtections(settings, request.cause, context.now);
     const protecting = signalsOf(this.rules);
-    this.readers = settings.signals.map((signal, place) =>
-      new FactReader(signal, protecting.includes(place), read, this.context, highestLimit(this.rules, place)));
+    const ranking = settings.prefer.map(({ signal }) => signal);
+    this.readers = settings.signals.map((signal, place) => {
+      const precision = { exactUpTo: highestLimit(this.rules, place), onlyProtects: !ranking.includes(place) };
+      return new FactReader(signal, protecting.includes(place), read, this.context, precision);
+    });
     this.spot = new FactReader({ kind: 'spot' }, true, read, this.context);
     this.group = new GroupReader(this.context, settings.maxTerminating !== undefined);
   }

@@ -1,5 +1,5 @@
 import { describeSignal, type Fact, type SignalSettings } from '../../src/core/signal-settings';
-import type { ReadContext, SignalReader } from '../signals/reader';
+import type { ReadContext, Reading, SignalReader } from '../signals/reader';
 
 interface ReadOptions {
   /** False for a read that only ranks, which leaves part of each rate limit to the protections. */
@@ -18,13 +18,12 @@ export class FactReader {
   private readonly awaited = new Set<string>();
   private hasAnswered = false;
 
-  /** @param exactUpTo see `Reading` */
   constructor(
     public readonly signal: SignalSettings,
     public readonly protects: boolean,
     private readonly reader: SignalReader<SignalSettings>,
     private readonly context: ReadContext,
-    private readonly exactUpTo?: number,
+    private readonly precision: Pick<Reading, 'exactUpTo' | 'onlyProtects'> = {},
   ) {}
 
   public async read(wanted: readonly string[], { protects = this.protects, onFact }: ReadOptions = {}): Promise<void> {
@@ -50,7 +49,7 @@ export class FactReader {
       this.hasSkipped ||= skipped.length > 0;
     };
     const failed = (error: unknown) => this.context.failed(`${describeSignal(this.signal)}: ${error}`);
-    const reading = { ids, protects, exactUpTo: this.exactUpTo, put, skip };
+    const reading = { ids, protects, put, skip, ...this.precision };
     await this.reader(this.signal, reading, { ...this.context, failed }).catch(failed);
     if (!abortSignal.aborted) this.giveUp(ids);
   }

@@ -1,8 +1,8 @@
 /** The parts of ECS that the signal and the drain step share. */
 import { defaultEndpointResolver } from '@aws-sdk/client-ecs/dist-es/endpoint/endpointResolver';
+import { chunks } from '../../src/core/lists';
 import { jsonProtocol } from '../aws/json-protocol';
 import type { Send } from '../aws/light-client';
-import { chunks } from './reader';
 
 /** A container instance. Its counts go by desired status, and include daemons. */
 export interface Host {

@@ -1,6 +1,6 @@
-import { groupBy } from '../../src/core/lists';
+import { chunks, groupBy } from '../../src/core/lists';
 import { PAGE_SIZE, type Cluster, type Host } from './ecs-api';
-import { chunks, unawaited } from './reader';
+import { unawaited } from './reader';
 
 /** What outlives a call. A host never changes its instance, so only its counts have to be read anew. */
 export interface HostMemory {

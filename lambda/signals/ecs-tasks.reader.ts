@@ -9,7 +9,7 @@ import { ClusterReader, OutOfRequests } from './ecs-cluster-reader';
 import { all } from './ecs-hosts';
 import { unawaited, type ReadContext, type Reading, type SignalReader } from './reader';
 
-/** The most hosts whose tasks are listed side by side. With no more instances, no count is an estimate. */
+/** The most hosts whose tasks are listed side by side. With no more instances, no ranking rests on an estimate. */
 const COUNTED_AT_ONCE = 56;
 /** How many of the emptiest are counted on a larger fleet, for a ranking. */
 const COUNTED_FOR_RANKING = 24;
@@ -136,12 +136,17 @@ class TaskCounter {
       ...byUrgency.filter(({ id }) => this.cluster.unfinished.has(id)),
       ...interleave([emptiestFirst(needed), needed]),
     ]);
-    // The rest have an estimate.
-    const { ids, exactUpTo } = this.reading;
-    const onlyRanks = exactUpTo === -Infinity;
-    const more = ids.length <= COUNTED_AT_ONCE ? ids.length : onlyRanks ? COUNTED_FOR_RANKING : 0;
-    for (const busy of emptiestFirst(byUrgency).slice(0, more)) chosen.add(busy);
+    for (const busy of emptiestFirst(byUrgency).slice(0, this.worthCounting)) chosen.add(busy);
     return [...chosen].slice(0, COUNTED_AT_ONCE);
+  }
+
+  /** How many of the emptiest instances are counted although they have an estimate. */
+  private get worthCounting(): number {
+    const { ids, exactUpTo, onlyProtects } = this.reading;
+    if (onlyProtects) return 0;
+    if (ids.length <= COUNTED_AT_ONCE) return ids.length;
+    const onlyRanks = exactUpTo === -Infinity;
+    return onlyRanks ? COUNTED_FOR_RANKING : 0;
   }
 
   private give(id: string, count: number): void {

@@ -1,8 +1,9 @@
 import pRetry from 'p-retry';
 import { countJobs, idleSeconds, parseItem, type StoredItem } from '../../src/core/lease-item';
+import { chunks } from '../../src/core/lists';
 import type { IdleTimeSettings, LeasesSettings } from '../../src/core/signal-settings';
 import { LeaseTable } from '../leases/table';
-import { chunks, type SignalReader } from './reader';
+import type { SignalReader } from './reader';
 
 type Found = (id: string, item: StoredItem | undefined) => void;
 type Scan = (ids: readonly string[], found: Found) => Promise<void>;
@@ -41,14 +42,16 @@ async function readKeys(table: LeaseTable, ids: readonly string[], found: Found,
 /**
  * One scan, shared by the waves of a call.
  * An item counts as soon as it comes, and the lack of one only when every page is in.
+ *
+ * @param isInGroup such an instance's item is given even if no wave has asked for it yet, which saves the later waves
  */
-function startScan(table: LeaseTable): Scan {
+function startScan(table: LeaseTable, isInGroup: (id: string) => boolean): Scan {
   const items = new Map<string, StoredItem>();
   const waves: Array<{ open: Set<string>; found: Found }> = [];
   const done = Promise.all(Array.from({ length: SCAN_SEGMENTS }, (_, Segment) =>
     table.scan({ ConsistentRead: true, Segment, TotalSegments: SCAN_SEGMENTS }, (id, item) => {
       items.set(id, item);
-      for (const { open, found } of waves) if (open.delete(id)) found(id, item);
+      for (const { open, found } of waves) if (open.delete(id) || isInGroup(id)) found(id, item);
     })));
 
   return async (ids, found) => {
@@ -64,7 +67,7 @@ function startScan(table: LeaseTable): Scan {
 }
 
 export const read: SignalReader<LeasesSettings | IdleTimeSettings> = async (settings, { ids, put }, context) => {
-  const { send, now, call, failed, abortSignal } = context;
+  const { send, now, call, failed, abortSignal, zoneOf } = context;
   const table = new LeaseTable(settings, send);
   const factOf = settings.kind === 'leases' ? countJobs : idleSeconds;
   const found: Found = (id, item) => {
@@ -82,6 +85,9 @@ export const read: SignalReader<LeasesSettings | IdleTimeSettings> = async (sett
   soFar.keys += ids.length;
 
   const reads = chunks(byKey, KEYS_PER_REQUEST).map((batch) => readKeys(table, batch, found, abortSignal));
-  if (scans) reads.push((soFar.scan ??= startScan(table))(ids.slice(byKey.length), found));
+  if (scans) {
+    soFar.scan ??= startScan(table, (id) => zoneOf?.(id) !== undefined);
+    reads.push(soFar.scan(ids.slice(byKey.length), found));
+  }
   await Promise.all(reads.map((reading) => reading.catch(failed)));
 };

@@ -43,9 +43,12 @@ export interface Reading {
   readonly protects: boolean;
   /** No rule tells values above this apart, so for those a reader may give an estimate. Default: all must be exact. */
   readonly exactUpTo?: number;
+  /** Nothing ranks by the facts, so exact values above `exactUpTo` are not worth a request, however few they are. */
+  readonly onlyProtects?: boolean;
   /**
    * Gives a fact as soon as it is known, so that it counts even if time runs out.
    * A later fact for the same id replaces it. Ids that get none are unavailable.
+   * A reader may also give what it comes across for other instances that `zoneOf` knows.
    */
   put(id: string, fact: Fact): void;
   /** Leaves ids for a later call, to spare a rate limit. They are "not examined", which is no failure. */
@@ -55,10 +58,6 @@ export interface Reading {
 /** Reads one signal. One call may use it several times, with other ids. Each `*.reader.ts` exports one as `read`. */
 export type SignalReader<Settings extends SignalSettings>
   = (settings: Settings, reading: Reading, context: ReadContext) => Promise<void>;
-
-export function chunks<Item>(items: readonly Item[], size: number): Item[][] {
-  return Array.from({ length: Math.ceil(items.length / size) }, (_, n) => items.slice(n * size, (n + 1) * size));
-}
 
 /** Marks work that may never be awaited, so that its failure does not end the process. */
 export function unawaited<Result>(work: Promise<Result>): Promise<Result> {

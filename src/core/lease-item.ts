@@ -120,21 +120,23 @@ export function parseItem(stored: StoredItem): LeaseItem {
 }
 
 /** Here and below, `now` is in milliseconds. */
-export function liveLeases({ leases }: LeaseItem, now: number): Lease[] {
-  return leases.filter(({ until }) => until * 1000 > now);
-}
-
+const isLive = ({ until }: Lease, now: number) => until * 1000 > now;
 const isAgents = ({ name }: Lease) => name === AGENT_LEASE;
+
+export function liveLeases({ leases }: LeaseItem, now: number): Lease[] {
+  return leases.filter((lease) => isLive(lease, now));
+}
 
 /** Whether the instance has an agent that holds no live lease, so that nobody knows what runs there. */
 export function isAgentSilent(item: LeaseItem, now: number): boolean {
-  return (item.hints !== undefined || item.leases.some(isAgents)) && !liveLeases(item, now).some(isAgents);
+  const lease = item.leases.find(isAgents);
+  return lease ? !isLive(lease, now) : item.hints !== undefined;
 }
 
 /** `Signal.leases`: the agent's jobs, and the live leases that workers keep in the table themselves. */
 export function countJobs(item: LeaseItem, now: number): number | 'missing' {
   if (isAgentSilent(item, now)) return 'missing';
-  return (item.hints?.jobs ?? 0) + liveLeases(item, now).filter((lease) => !isAgents(lease)).length;
+  return (item.hints?.jobs ?? 0) + item.leases.filter((lease) => isLive(lease, now) && !isAgents(lease)).length;
 }
 
 /** `Signal.idleTime`. Only the agent knows when a job last ended. */

@@ -19,7 +19,12 @@ beforeEach(() => {
 const fleet = (size: number) => Array.from({ length: size }, (_, n) => `i-${n}`);
 
 /** One call of the policy, which reads these waves of ids. */
-async function readWaves(waves: string[][], abortSignal = new AbortController().signal, kind: any = 'leases') {
+async function readWaves(
+  waves: string[][],
+  abortSignal = new AbortController().signal,
+  kind: any = 'leases',
+  members: string[] = [],
+) {
   const facts = new Map();
   const errors = [];
   const send = lightClient({ ...configFromEnvironment(), endpoint: aws.url }, abortSignal);
@@ -27,6 +32,7 @@ async function readWaves(waves: string[][], abortSignal = new AbortController().
     groupName: 'workers',
     now: NOW * 1000,
     send,
+    zoneOf: (id) => (members.includes(id) ? 'us-east-1a' : undefined),
     abortSignal,
     call: new Store(),
     warm: new Store(),
@@ -111,6 +117,12 @@ test('30,000 candidates in several waves cost one consistent scan, and every fac
   const scans = aws.calls.filter(({ operation }) => operation === 'Scan');
   expect(scans.map(({ input }) => input.ConsistentRead)).toEqual(Array(8).fill(true));
   expect(aws.calls).toHaveLength(8 + 3);
+});
+
+test('a scan also gives the items of members that no wave has asked for, and calls none of those idle for lack of one', async () => {
+  for (const id of ['i-member', 'i-stranger']) await setLease(aws.account, TABLE, id);
+  const { facts } = await readWaves([fleet(1001)], undefined, undefined, ['i-member', 'i-no-item']);
+  expect([...facts].filter(([id]) => !fleet(1001).includes(id))).toEqual([['i-member', 1]]);
 });
 
 test('a scan with a part missing gives the items that came, and calls nobody idle but those read by key', async () => {

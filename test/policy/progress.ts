@@ -139,7 +139,8 @@ async function callsToReadEveryone(scenario: Scenario): Promise<number> {
       zoneOf: (id: string) => zones.get(id),
       failed: () => {},
     };
-    const readers = scenario.protect.map((name) => new FactReader(SIGNALS[name] as any, true, policy.read, context, 0));
+    const readers = scenario.protect.map((name) =>
+      new FactReader(SIGNALS[name] as any, true, policy.read, context, { exactUpTo: 0, onlyProtects: true }));
     await policy.turn(
       time.wait(Promise.all(readers.map((reader, n) => reader.read(unread[n])))).then(() => time.end()),
     );

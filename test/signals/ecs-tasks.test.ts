@@ -176,6 +176,15 @@ describe('under a policy', () => {
     expect((await policy(false).ask(aws(), policyRequest(fleet, 4))).ids).toEqual([ids[2]]);
   });
 
+  test.each([
+    ['only the hosts that could be empty, for a protection', false, 1],
+    ['every host of a small group, for a ranking', true, 50],
+  ])('a call lists the tasks of %s', async (_, prefer, listings) => {
+    const { fleet, ids } = fleetOf(50, ['logs'], (n) => (n === 17 ? 0 : 3));
+    expect((await policy(prefer).virtual(aws()).call(policyRequest(fleet, 1))).ids).toEqual([ids[17]]);
+    expect(reads().filter(({ operation }) => operation === 'ListTasks')).toHaveLength(listings);
+  });
+
   test('a host that runs only tasks of an ignored family may go', async () => {
     const { fleet, hosts, ids } = fleetOf(3, [], () => 0);
     hosts.forEach((host, n) => cluster().run(host, { family: n === 1 ? 'sidecar' : 'job' }));
