@@ -37,7 +37,7 @@ export class Chooser {
     private readonly skipRepeats: boolean,
   ) {}
 
-  /** A job started or ended on this instance, or its agent wrote that to the table. */
+  /** A job started or ended on this instance. */
   public touch(instance: Instance): void {
     for (const { touched } of this.fruitless.values()) touched.add(instance);
   }

@@ -17,7 +17,9 @@ export class FreeSlots {
   }
 
   public choose(): Instance {
-    const equals = this.byRank.get(Math.min(...this.byRank.keys()))!;
+    let lowest = Infinity;
+    for (const rank of this.byRank.keys()) lowest = Math.min(lowest, rank);
+    const equals = this.byRank.get(lowest)!;
     return equals[Math.floor(this.random() * equals.length)];
   }
 

@@ -15,22 +15,30 @@ export interface Hints {
  * the table shows a job only after the next write, and the gate closes only after the next read.
  */
 export class LeaseAgent {
-  public hints: Hints;
   private readonly startedAt: number;
+  /** What the agent would write now. */
+  private jobs = 0;
   private idleSince: number;
+  private written: Hints;
   private writtenAt: number;
-  private isWriteDue = false;
+  /** Writes outnumber all other events, so they stay off the clock: `catchUp` makes the one whose time has passed. */
+  private nextWriteAt = Infinity;
   private gateClosedAt = Infinity;
 
-  /** `onHints` hears of each write of the hints. Without it none is made, which saves time if nothing reads them. */
-  constructor(
-    private readonly clock: Clock,
-    private readonly instance: Instance,
-    private readonly workload: Workload,
-    private readonly onHints?: (instance: Instance) => void,
-  ) {
+  constructor(private readonly clock: Clock, private readonly instance: Instance, private readonly workload: Workload) {
     this.startedAt = this.idleSince = this.writtenAt = clock.now;
-    this.hints = { jobs: 0, idleSince: clock.now };
+    this.written = { jobs: 0, idleSince: clock.now };
+  }
+
+  public get hints(): Hints {
+    this.catchUp();
+    return this.written;
+  }
+
+  /** A change has yet to reach the table. */
+  public get isWriteDue(): boolean {
+    this.catchUp();
+    return this.nextWriteAt < Infinity;
   }
 
   /** It gives up its lease in the table on the first turn that finds the gate closed and no job. */
@@ -40,16 +48,10 @@ export class LeaseAgent {
 
   /** A job has started or ended. */
   public noteChange(): void {
-    const { clock, instance, onHints } = this;
-    if (instance.runs.size === 0) this.idleSince = clock.now;
-    if (this.isWriteDue || !onHints) return;
-    this.isWriteDue = true;
-    clock.at(this.turnFrom(Math.max(clock.now, this.writtenAt + AGENT_SECONDS.hint * SECOND)), () => {
-      this.hints = { jobs: instance.runs.size, idleSince: this.idleSince };
-      this.writtenAt = clock.now;
-      this.isWriteDue = false;
-      onHints(instance);
-    });
+    const { now } = this.clock;
+    if (!this.isWriteDue) this.nextWriteAt = this.turnFrom(Math.max(now, this.writtenAt + AGENT_SECONDS.hint * SECOND));
+    this.jobs = this.instance.runs.size;
+    if (this.jobs === 0) this.idleSince = now;
   }
 
   /**
@@ -63,6 +65,13 @@ export class LeaseAgent {
       if (stopTime === undefined) this.workload.refuseJobs(this.instance);
       else this.workload.stopWorker(this.instance);
     });
+  }
+
+  private catchUp(): void {
+    if (this.clock.now <= this.nextWriteAt) return;
+    this.written = { jobs: this.jobs, idleSince: this.idleSince };
+    this.writtenAt = this.nextWriteAt;
+    this.nextWriteAt = Infinity;
   }
 
   /** The first turn at or after `time`. */

@@ -60,9 +60,13 @@ export class PolicyFunction {
     const tagged = [...new Map([...inReach].map((instance) => [instance.tags, instance])).values()];
     const outlook = this.outlook(cause, tagged);
     let until = this.nextTimeLimit(inReach);
+    // The table shows a change only later, so such an instance is looked at again until it does.
+    const isUnwritten = ({ agent }: Instance) => agent?.isWriteDue;
+    let unwritten = [...inReach].filter(isUnwritten);
     const stands = (touched: Iterable<Instance>) => {
       if (this.clock.now >= until || this.outlook(cause, tagged) !== outlook) return false;
-      const changed = [...touched].filter((instance) => inReach.has(instance));
+      const changed = [...new Set([...unwritten, ...touched])].filter((instance) => inReach.has(instance));
+      unwritten = changed.filter(isUnwritten);
       until = Math.min(until, this.nextTimeLimit(changed));
       const holdOf = protectionCheck({ ...this.situation(request), settings });
       return changed.every(({ id }) => holdOf(id));

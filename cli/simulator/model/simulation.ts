@@ -8,7 +8,7 @@ import type { Instance } from './instance';
 import { LeaseAgent } from './lease-agent';
 import { PolicyFunction } from './policy-function';
 import type { Contender, Scenario } from './scenario';
-import { isFromAgent, Signals, signalsOfContender } from './signals';
+import { Signals } from './signals';
 import { Workload } from './workload';
 
 export interface SimulationOptions {
@@ -52,12 +52,10 @@ export class Simulation {
     };
     const drainHook = contender.drain && new DrainHook(clock, contender.drain, signals, workload, shutDown);
     this.drainHook = drainHook;
-    const readsHints = signalsOfContender(contender).some(isFromAgent);
-    const onHints = readsHints ? (instance: Instance) => chooser.touch(instance) : undefined;
     const group = this.group = new Group(clock, scenario.group, fleet, chooser, {
       enterService: (instance) => {
         fleet.setState(instance, 'InService');
-        instance.agent = new LeaseAgent(clock, instance, workload, onHints);
+        instance.agent = new LeaseAgent(clock, instance, workload);
         workload.open(instance);
       },
       leave: (instance, cause) => {

@@ -33,7 +33,7 @@ export function generateJobs(file: ScenarioFile, start: number, reject: Reject):
   if (count > 0 && !(total > 0 && total < Infinity)) reject(['jobs'], 'has byHour and byWeekday that leave no hour for jobs to arrive in', 'Give an hour of the run a weight above 0');
 
   let [hour, before] = [0, 0];
-  const arrival = Float64Array.from({ length: count }, () => random() * total).sort().map((point) => {
+  const arrival = new Float64Array(count).map(() => random() * total).sort().map((point) => {
     while (hour < hours.length - 1 && point >= before + hours[hour].share) before += hours[hour++].share;
     const { from, to, share } = hours[hour];
     return Math.min(to - 1, from + Math.floor((to - from) * (point - before) / share));
