@@ -10,7 +10,7 @@ import { ecs, ecsState } from '../test/stand-in/ecs';
 import { functionsState, lambdaInvoke } from '../test/stand-in/lambda-invoke';
 import { policyRequest } from '../test/stand-in/request';
 import { StandIn } from '../test/stand-in/server';
-import { untilIdle, type Row } from './measure';
+import { median, untilIdle, type Row } from './measure';
 
 const MOST_CALLS = 20;
 const CALL_INTERVAL_MS = 11_000;
@@ -38,29 +38,39 @@ async function findIdle(
   const request = policyRequest(fleet, [{ zone: idle.zone, capacity: 1 }]);
   await untilIdle();
 
-  const environment = policy.start(aws);
-  const times: number[] = [];
-  const call = async () => {
-    const { ids, ms } = outcomeOf(await environment.invoke(request, { clockOffset }));
-    if (ids.some((id) => id !== idle.id)) throw new Error(`${work}: the answer [${ids}] names a busy instance`);
-    times.push(ms);
-    clockOffset += CALL_INTERVAL_MS;
-    return ids.length > 0;
-  };
-  try {
-    let calls = 1;
-    while (!(await call()) && calls <= MOST_CALLS) calls++;
-    await call();
-    const throttled = aws.calls.filter(({ error }) => error).length;
-    return {
-      work: `${work}, ${size.toLocaleString('en-US')} candidates, ${latency} ms a request`,
-      result: `cold ${times[0].toFixed(0)} ms, warm ${times.at(-1)!.toFixed(0)} ms; ${calls > MOST_CALLS ? 'not found' : `found in call ${calls}`}; ${throttled} throttled`,
-      goal: 'found, every call under 1.5 s, none throttled',
-      met: calls <= MOST_CALLS && Math.max(...times) < 1500 && throttled === 0,
+  const search = async () => {
+    const environment = policy.start(aws);
+    const times: number[] = [];
+    const call = async () => {
+      const { ids, ms } = outcomeOf(await environment.invoke(request, { clockOffset }));
+      if (ids.some((id) => id !== idle.id)) throw new Error(`${work}: the answer [${ids}] names a busy instance`);
+      times.push(ms);
+      clockOffset += CALL_INTERVAL_MS;
+      return ids.length > 0;
     };
-  } finally {
-    await environment.stop();
-  }
+    try {
+      let calls = 1;
+      while (!(await call()) && calls <= MOST_CALLS) calls++;
+      await call();
+      return { calls, times };
+    } finally {
+      await environment.stop();
+    }
+  };
+  const searches = [];
+  while (searches.length < (size <= 10 ? 11 : 3)) searches.push(await search());
+
+  const cold = median(searches.map(({ times }) => times[0]));
+  const warm = median(searches.map(({ times }) => times.at(-1)!));
+  const slowest = Math.max(...searches.flatMap(({ times }) => times));
+  const mostCalls = Math.max(...searches.map(({ calls }) => calls));
+  const throttled = aws.calls.filter(({ error }) => error).length;
+  return {
+    work: `${work}, ${size.toLocaleString('en-US')} candidates, ${latency} ms a request`,
+    result: `cold ${cold.toFixed(0)} ms, warm ${warm.toFixed(0)} ms; ${mostCalls > MOST_CALLS ? 'not found' : `found in call ${mostCalls}`}; ${throttled} throttled`,
+    goal: 'found, every call under 1.5 s, none throttled',
+    met: mostCalls <= MOST_CALLS && slowest < 1500 && throttled === 0,
+  };
 }
 
 const rulesFor = (signal: Signal, ranked = false) => ({
