@@ -8,6 +8,7 @@ import {
   type Rule,
 } from '@aws-sdk/client-eventbridge';
 import { TRANSITIONS, type DispatchSettings } from '../../src/core/hook-settings';
+import { unawaited } from '../../src/core/promises';
 import { parseFunctionArn, placeOf, shortName, type FunctionArn } from '../aws/arn';
 import { logGroupOf, readFunction } from '../aws/policy-function';
 import { deployedSettings } from '../deployed-settings';
@@ -93,6 +94,11 @@ export class EventRules {
     this.client = subject.session.client(EventBridgeClient, 'events');
   }
 
+  /** Saves a round trip for a caller that has yet to learn the hooks. A failure shows when the rules are needed. */
+  public readAhead(): void {
+    void unawaited(this.rules());
+  }
+
   public listenersOf(hook: LifecycleHook): Promise<Listeners> {
     if (!this.byHook.has(hook)) this.byHook.set(hook, this.findListeners(hook));
     return this.byHook.get(hook)!;
@@ -129,13 +135,14 @@ export class EventRules {
 
     for (const { Arn, RoleArn = rule.RoleArn } of acting) {
       const fn = placeOf(Arn!).account === this.subject.group.account ? parseFunctionArn(Arn!) : undefined;
+      const isPermitted = !fn || Boolean(RoleArn) || unawaited(this.mayInvoke(rule, fn));
       const dispatcher = fn && await this.asDispatcher(fn, hook);
       // The drain hook of a WorkLeases hears of launches too, and completes none.
       if (dispatcher && dispatcher.hookName !== hook.LifecycleHookName) continue;
       listeners.dispatcher ??= dispatcher;
       if (State === 'DISABLED') {
         hinder('is disabled', true, this.subject.session.command('aws', 'events', 'enable-rule', '--name', Name!));
-      } else if (fn && !RoleArn && !await this.mayInvoke(rule, fn)) {
+      } else if (fn && !await isPermitted) {
         hinder(`has no permission to invoke ${shortName(fn)}`, true);
       } else {
         listeners.heard = true;

@@ -9,6 +9,7 @@ import type { Phase, Run } from '../../lambda/hooks/run';
 import { stallOf } from '../../lambda/hooks/stall';
 import type { TableSettings } from '../../lambda/leases/table';
 import type { Transition } from '../../src/core/hook-settings';
+import { all } from '../../src/core/promises';
 import { describeStep } from '../../src/core/step-settings';
 import { isCliError } from '../errors';
 import { duration } from '../terminal';
@@ -66,7 +67,7 @@ export interface Waits {
 /** Each costs a call to Step Functions. */
 export const DETAILED_WAITS = 10;
 /** GetExecutionHistory allows a burst of 400 calls and then 20 a second. This takes half of the burst and then 16. */
-const HISTORY = { concurrency: 4, burst: 200, pauseMs: 250 };
+const HISTORY = { concurrency: DETAILED_WAITS, burst: 200, pauseMs: 625 };
 /** Three times as long as a run sleeps. */
 const LONGEST_PAUSE_MS = 15 * 60_000;
 
@@ -143,8 +144,8 @@ async function addSteps(
   return plan?.steps.find((step) => step.kind === 'awaitLeases');
 }
 
-async function addDetails(hook: LifecycleHook, all: readonly Wait[], focus: Focus, subject: Subject): Promise<void> {
-  const waits = all.filter(({ transition }) => transition === transitionOfHook(hook));
+async function addDetails(hook: LifecycleHook, every: readonly Wait[], focus: Focus, subject: Subject): Promise<void> {
+  const waits = every.filter(({ transition }) => transition === transitionOfHook(hook));
   const hasSteps = mayBeOurs(hook) && (metadataOf(hook)?.completedBy ?? 'steps') === 'steps';
   const dispatcher = waits.length > 0 && hasSteps && (await subject.eventRules.listenersOf(hook)).dispatcher;
   if (!dispatcher) return;
@@ -157,9 +158,8 @@ async function addDetails(hook: LifecycleHook, all: readonly Wait[], focus: Focu
     for (const wait of detailed) wait.leases ??= leases?.get(wait.id);
   };
   // A dispatcher from a release that had a separate keeper does not name the table, but the hook's steps do.
-  await addLeases(dispatcher.leases);
-  const table = await addSteps(dispatcher, waits, detailed, subject);
-  if (!dispatcher.leases) await addLeases(table);
+  const steps = addSteps(dispatcher, waits, detailed, subject);
+  await all([steps, dispatcher.leases ? addLeases(dispatcher.leases) : steps.then(addLeases)]);
 }
 
 export async function readWaits(subject: Subject, focus: Focus): Promise<Waits> {
@@ -167,6 +167,7 @@ export async function readWaits(subject: Subject, focus: Focus): Promise<Waits> 
   const waiting = members.filter(({ state }) => state.endsWith(':Wait'));
   if (waiting.length === 0) return { members, waits: [] };
 
+  subject.eventRules.readAhead();
   const [hooks, activities] = await Promise.all([subject.hooks(), subject.activities()]);
   const open = new Map(activities.filter(({ EndTime }) => !EndTime).reverse().map((one) => [instanceOf(one), one]));
   const waits = waiting.map(({ id, state }): Wait => {

@@ -1,7 +1,8 @@
 import { STACK_TAG } from '../../src/core/names';
+import { unawaited } from '../../src/core/promises';
 import type { Member } from '../../src/core/situation';
 import type { LiveGroup } from '../aws/auto-scaling';
-import { unawaited, type ReadContext } from '../signals/reader';
+import type { ReadContext } from '../signals/reader';
 
 /** Most calls never read the group, so these are loaded on demand. */
 const autoScaling = () => import('../aws/auto-scaling');

@@ -1,7 +1,8 @@
 import { chunks } from '../../src/core/lists';
+import { all, unawaited } from '../../src/core/promises';
 import { Cluster, PAGE_SIZE, type Daemon, type Task } from './ecs-api';
-import { all, HostFinder, type HostMemory } from './ecs-hosts';
-import { unawaited, type ReadContext } from './reader';
+import { HostFinder, type HostMemory } from './ecs-hosts';
+import type { ReadContext } from './reader';
 
 /** The account's bucket holds 100 reads of hosts and tasks, and is full again well before the next call. */
 const REQUESTS_PER_CALL = 90;

@@ -1,6 +1,6 @@
 import { chunks, groupBy } from '../../src/core/lists';
+import { all, unawaited } from '../../src/core/promises';
 import { PAGE_SIZE, type Cluster, type Host } from './ecs-api';
-import { unawaited } from './reader';
 
 /** What outlives a call. A host never changes its instance, so only its counts have to be read anew. */
 export interface HostMemory {
@@ -132,10 +132,4 @@ export class HostFinder {
     }
     return from === undefined;
   }
-}
-
-/** `Promise.all`, but it waits for the rest when one fails, so that what they read still counts. */
-export async function all(work: Array<Promise<unknown>>): Promise<void> {
-  const failure = (await Promise.allSettled(work)).find((result) => result.status === 'rejected');
-  if (failure) throw failure.reason;
 }

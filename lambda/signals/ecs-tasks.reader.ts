@@ -3,11 +3,11 @@
  * each host, to list its tasks. That is done for the emptiest hosts, and for those that a rule needs to know exactly.
  */
 import { groupBy, interleave } from '../../src/core/lists';
+import { all, unawaited } from '../../src/core/promises';
 import type { EcsTasksSettings } from '../../src/core/signal-settings';
 import { isDaemon, isOfFamily, tasksOn, type Daemon } from './ecs-api';
 import { ClusterReader, OutOfRequests } from './ecs-cluster-reader';
-import { all } from './ecs-hosts';
-import { unawaited, type ReadContext, type Reading, type SignalReader } from './reader';
+import type { ReadContext, Reading, SignalReader } from './reader';
 
 /** The most hosts whose tasks are listed side by side. With no more instances, no ranking rests on an estimate. */
 const COUNTED_AT_ONCE = 56;

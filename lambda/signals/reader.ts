@@ -58,9 +58,3 @@ export interface Reading {
 /** Reads one signal. One call may use it several times, with other ids. Each `*.reader.ts` exports one as `read`. */
 export type SignalReader<Settings extends SignalSettings>
   = (settings: Settings, reading: Reading, context: ReadContext) => Promise<void>;
-
-/** Marks work that may never be awaited, so that its failure does not end the process. */
-export function unawaited<Result>(work: Promise<Result>): Promise<Result> {
-  work.catch(() => {});
-  return work;
-}

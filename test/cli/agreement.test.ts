@@ -86,7 +86,7 @@ test.each([
         }
 
         const { answer, request, instances } = await json('explain', GROUP, '--cause', cause, '--count', String(count));
-        expect(aws().actions.filter((action) => !/:(Describe|Get)/.test(action))).toEqual([]);
+        expect(aws().actions.filter((action) => !/:(Describe|Get|List)/.test(action))).toEqual([]);
         const { result, record } = await askInTime(policy, request);
         expect(answer).toEqual(result.InstanceIDs);
         expect(instances).toHaveLength(fleet.length);
