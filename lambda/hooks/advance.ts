@@ -28,7 +28,6 @@ const PHASES = { queued, checking, working, completing, cleaningUp };
 /** Takes one turn, which uses up `stored`. Call it again with what it returns, after `waitSeconds`, until `done`. */
 export async function advance(stored: Run, deployedPlan: HookPlan, ports: Ports): Promise<Run> {
   const run = upgradeRun(stored);
-  if (run.done) return run;
   const plan = run.plan ??= deployedPlan;
   run.turns++;
   const turn: Turn = { run, plan, deployedPlan, ports };

@@ -193,6 +193,7 @@ describe('teardown', () => {
     ['an update has dropped the group', CLEANUP, { resource: null }, 3],
     ['clean-up is deleting the group', CLEANUP, { resource: { physicalId: GROUP, status: 'DELETE_IN_PROGRESS' } }, 3],
     ['an ordinary deployment ends during a nightly maximum of 0', CLEANUP, {}, 0],
+    ['clean-up lists the group without its name', CLEANUP, { resource: { status: 'UPDATE_COMPLETE' } }, 0],
     ['the maximum is 0 for the night', 'UPDATE_COMPLETE', {}, 0],
     ['an update is rolled back', 'UPDATE_ROLLBACK_IN_PROGRESS', {}, 0],
     ['a replacement is still under way', 'UPDATE_IN_PROGRESS', replaced, 0],
