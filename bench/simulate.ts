@@ -1,7 +1,7 @@
 /** The simulator, through the bundled CLI: start-up, reading and every policy of the scenario included. */
 import { spawnSync } from 'node:child_process';
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { availableParallelism, tmpdir } from 'node:os';
 import * as path from 'node:path';
 import { parse } from 'yaml';
 import { median, type Row } from './measure';
@@ -39,6 +39,8 @@ function traceOf(count: number): string {
   return ['start,duration', ...rows].join('\n');
 }
 
+const sum = (numbers: number[]) => numbers.reduce((total, number) => total + number, 0);
+
 function measure(folder: string, scenario: object, rounds = 3) {
   const file = path.join(folder, 'scenario.json');
   writeFileSync(file, JSON.stringify(scenario));
@@ -47,12 +49,15 @@ function measure(folder: string, scenario: object, rounds = 3) {
     const command = [CLI, 'simulate', file, '--json', '--html', path.join(folder, 'report.html')];
     const { status, stdout, stderr } = spawnSync(process.execPath, ['--import', REPORT_USAGE, ...command]);
     if (status !== 0) throw new Error(String(stderr));
-    const { maxRSS, userCPUTime, systemCPUTime } = JSON.parse(String(stderr).trim().split('\n').pop()!);
+    // One for each policy's process, and the command's own last.
+    const usages: NodeJS.ResourceUsage[] = String(stderr).match(/^\{.*/gm)!.map((line) => JSON.parse(line));
+    const peaks = usages.map(({ maxRSS }) => maxRSS / 1024);
+    const largestAtOnce = peaks.slice(0, -1).sort((a, b) => b - a).slice(0, availableParallelism());
     const instances = JSON.parse(String(stdout)).policies[0].instanceHours / 168;
     return {
       seconds: (performance.now() - started) / 1000,
-      cpu: (userCPUTime + systemCPUTime) / 1e6,
-      megabytes: maxRSS / 1024,
+      cpu: sum(usages.map(({ userCPUTime, systemCPUTime }) => (userCPUTime + systemCPUTime) / 1e6)),
+      megabytes: sum([...largestAtOnce, peaks.at(-1)!]),
       instances,
     };
   });

@@ -33,7 +33,7 @@ export async function runSimulate(file: string, { json, html, plot }: SimulateOp
   if (plot) await checkOutput('--plot', plot, /\.svg$/i, '.svg');
   const progress = new Progress();
   const scenario = await loadScenario(file);
-  const { simulateAll } = await import('./simulator/threads');
+  const { simulateAll } = await import('./simulator/processes');
   const outcomes = await simulateAll(scenario, (done) => progress.show(done));
   progress.end();
 

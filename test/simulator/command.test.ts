@@ -1,6 +1,9 @@
-import { execFileSync } from 'node:child_process';
+import { execFileSync, spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import * as path from 'node:path';
+import { text } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Progress } from '../../cli/simulator/progress';
 import { CLI, runCli } from '../cli/run-cli';
 import { folder, save } from './harness';
@@ -39,17 +42,31 @@ test('the demand and the assumptions are on the terminal, in the report and in t
   ]));
 
   const { stdout } = await simulate(['-', '--html', 'demand.html'], scenario);
-  for (const text of [stdout, read(folder, 'demand.html')]) {
-    for (const sentence of [...assumptions, 'The jobs alone fill 2 instance hours']) expect(text).toContain(sentence);
+  for (const page of [stdout, read(folder, 'demand.html')]) {
+    for (const sentence of [...assumptions, 'The jobs alone fill 2 instance hours']) expect(page).toContain(sentence);
   }
   expect(read(folder, 'demand.html')).toContain('<polygon');
 });
 
-(process.platform === 'linux' ? test : test.skip)('eight policies run in 2 GB of address space', () => {
+const onLinux = process.platform === 'linux' ? test : test.skip;
+
+onLinux('eight policies run in 2 GB of address space', () => {
   const policies = Array.from({ length: 8 }, (_, n) => ({ name: `Policy ${n}` }));
   const command = ['-c', 'ulimit -v 2000000 && exec "$@"', 'sh', process.execPath, CLI, 'simulate', '-', '--json'];
   const stdout = execFileSync('sh', command, { input: small({ policies }), encoding: 'utf8' });
   expect(JSON.parse(stdout).policies).toMatchObject(policies);
+});
+
+onLinux('a policy whose process is killed is named, and no figures are printed', async () => {
+  const command = spawn(process.execPath, [CLI, 'simulate', '-']);
+  command.stdin.end(small({ duration: '92d', jobs: { count: 2_000_000, duration: '9m' } }));
+  const ended = Promise.all([text(command.stdout), text(command.stderr), once(command, 'close')]);
+  const child = () => Number(read(`/proc/${command.pid}/task/${command.pid}/children`));
+  while (!child()) await sleep(5);
+  process.kill(child(), 'SIGKILL');
+  const [stdout, stderr, [status]] = await ended;
+  expect({ status, stdout }).toEqual({ status: 2, stdout: '' });
+  expect(stderr).toContain('The simulation of "Default" was ended by SIGKILL');
 });
 
 test('--json prints one document that says it is simulated, and is the same each time for a seed', async () => {

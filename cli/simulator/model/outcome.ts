@@ -14,7 +14,7 @@ export type Outcome = Awaited<ReturnType<typeof simulate>>;
 export async function simulate(
   scenario: Scenario,
   contender: Contender,
-  options: SimulationOptions & { onProgress?: (done: number) => void } = {},
+  options: SimulationOptions & { onProgress?: (done: number) => Promise<void> } = {},
 ) {
   const { clock, fleet, workload, group, drainHook, terminations } = new Simulation(scenario, contender, options);
   const series = {
@@ -30,7 +30,7 @@ export async function simulate(
     series.instances.push(round((fleet.timePaid - paid) / (clock.now - from)));
     series.jobsKilled.push(workload.killed);
     series.jobsWaiting.push(workload.takeLongestQueue());
-    options.onProgress?.(part / PARTS);
+    await options.onProgress?.(part / PARTS);
   }
   return {
     name: contender.name,
