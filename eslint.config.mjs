@@ -1,5 +1,6 @@
 import js from '@eslint/js';
 import stylistic from '@stylistic/eslint-plugin';
+import { defineConfig } from 'eslint/config';
 import typescript from 'typescript-eslint';
 
 const forbid = (files, regex, message) => ({
@@ -9,7 +10,7 @@ const forbid = (files, regex, message) => ({
 const readonly = (...names) => Object.fromEntries(names.map((name) => [name, 'readonly']));
 const LONG_MESSAGE = /(?:^|[\s([])(['`"/])(?![\s/*])(?:\\.|(?!\1).){50,}\1/;
 
-export default typescript.config(
+export default defineConfig(
   { ignores: ['lib/', 'assets/', 'dist/', '**/cdk.out/', '.ci/tools/'] },
   js.configs.recommended,
   typescript.configs.recommended,
@@ -23,7 +24,14 @@ export default typescript.config(
   },
   {
     files: ['test/**'],
-    rules: { '@typescript-eslint/no-explicit-any': 'off', '@typescript-eslint/no-require-imports': 'off' },
+    rules: {
+      '@typescript-eslint/no-explicit-any': 'off',
+      '@typescript-eslint/no-require-imports': 'off',
+      'no-restricted-syntax': ['error', {
+        selector: 'ExpressionStatement > CallExpression[callee.object.name="fc"][callee.property.name="assert"]',
+        message: 'Await it, or the test ends before the property is checked.',
+      }],
+    },
   },
   {
     files: ['**/*.js'],

@@ -1,3 +1,18 @@
+const ES_MODULES = [
+  'ansi-regex',
+  'commander',
+  'fast-check',
+  'get-east-asian-width',
+  'is-network-error',
+  'p-limit',
+  'p-map',
+  'p-retry',
+  'shlex',
+  'string-width',
+  'strip-ansi',
+  'yocto-queue',
+];
+
 const shared = {
   transform: {
     '\\.[jt]s$': [
@@ -7,7 +22,7 @@ const shared = {
   },
   // Only our sources and the packages that ship as ES modules alone need compiling.
   transformIgnorePatterns: [
-    '/node_modules/(?!(p-map|p-retry|is-network-error|shlex|@aws-sdk/client-[a-z0-9-]+/dist-es)/)',
+    `/node_modules/(?!(${ES_MODULES.join('|')}|@aws-sdk/client-[a-z0-9-]+/dist-es)/)`,
     '/assets/',
     '/asset\\.[0-9a-f]+/',
   ],

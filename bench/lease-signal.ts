@@ -19,8 +19,7 @@ const keptReads: Api = {
   ...dynamoDb,
   operations: Object.fromEntries(['Scan', 'BatchGetItem'].map((operation) => [operation, (input, { account }) => {
     const [kept, key] = [account.state(replies), JSON.stringify(input)];
-    if (!kept.has(key)) kept.set(key, dynalite(account, operation, input));
-    return kept.get(key);
+    return kept.getOrInsertComputed(key, () => dynalite(account, operation, input));
   }])),
 };
 

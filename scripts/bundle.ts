@@ -60,7 +60,7 @@ async function bundle(entry: string, outdir: string): Promise<string[]> {
       bundle: true,
       minify: true,
       platform: 'node',
-      target: 'node20',
+      target: 'node26',
       // ES modules can be tree-shaken, and require() skips the start-up of Node's module loader.
       mainFields: ['module', 'main'],
       conditions: ['module'],

@@ -26,7 +26,7 @@ export function licencesOf(inputs: Iterable<string>, root: string): string {
     .map((folder) => noticeOf(path.resolve(root, folder)))
     .sort((a, b) => a.title.localeCompare(b.title, 'en'));
   const titlesOf = new Map<string, Set<string>>();
-  for (const { title, text } of notices) titlesOf.set(text, (titlesOf.get(text) ?? new Set<string>()).add(title));
+  for (const { title, text } of notices) titlesOf.getOrInsert(text, new Set()).add(title);
   const sections = [...titlesOf].map(([text, titles]) => [RULE, ...titles, '', text, ''].join('\n'));
   return ['The bundles in this folder include code from the packages below.\n', ...sections].join('\n');
 }

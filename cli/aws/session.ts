@@ -34,8 +34,6 @@ interface StockClient {
 export class Session {
   /** Finds the region and the credentials first, so that their absence is told once and plainly. */
   public static async open(options: SessionOptions): Promise<Session> {
-    // The SDK is bundled, so its notice about Node's version is nothing that a user can act on.
-    process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
     const { profile } = options;
     // A client's `profile` does not reach all of its settings: the endpoint would be the default profile's.
     if (profile) process.env.AWS_PROFILE = profile;

@@ -100,8 +100,7 @@ export class EventRules {
   }
 
   public listenersOf(hook: LifecycleHook): Promise<Listeners> {
-    if (!this.byHook.has(hook)) this.byHook.set(hook, this.findListeners(hook));
-    return this.byHook.get(hook)!;
+    return this.byHook.getOrInsertComputed(hook, () => this.findListeners(hook));
   }
 
   private async findListeners(hook: LifecycleHook): Promise<Listeners> {

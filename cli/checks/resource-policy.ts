@@ -23,7 +23,8 @@ const listOf = <Item>(value: Item | Item[] | undefined) => [value ?? []].flat() 
 
 /** With IAM's `*` and `?`. */
 export function matches(pattern: string, text: string): boolean {
-  return new RegExp(`^${pattern.replace(/[^\w*?]/g, '\\$&').replace(/\*+/g, '.*').replaceAll('?', '.')}$`).test(text);
+  const source = pattern.replace(/[^*?]+/g, RegExp.escape).replace(/\*+/g, '.*').replaceAll('?', '.');
+  return new RegExp(`^${source}$`).test(text);
 }
 
 /** The statements about invoking exactly this function, alias or version: each has a policy of its own. */

@@ -43,7 +43,7 @@ export class Survey {
   /** What has been read of a signal so far. */
   public factsOf(signal: SignalSettings): Map<string, Fact> {
     const key = JSON.stringify(signal);
-    return this.facts.get(key) ?? this.facts.set(key, new Map()).get(key)!;
+    return this.facts.getOrInsertComputed(key, () => new Map());
   }
 
   /** Tells whether it got to everyone. Once it is clear that time will not suffice, each read gets a single round. */
@@ -119,6 +119,6 @@ export class Survey {
     const name = describeSignal(signal);
     const cause = text.slice(name.length + 2).replace(/^\w+: /, '')
       .replace(/^no answer in time.*/, '$&. Check the network, and try again.');
-    this.failures.set(cause, (this.failures.get(cause) ?? new Set<string>()).add(name));
+    this.failures.getOrInsert(cause, new Set()).add(name);
   }
 }

@@ -63,8 +63,8 @@ export class QueueWorkersStack extends Stack {
       `--env QUEUE_URL='${queueUrl.valueAsString}'`,
     ].join(' ');
     autoScalingGroup.addUserData(
-      `${run} python:3.13-slim python /workers/worker.py`,
-      `${run} node:24-slim node /workers/worker.mjs`,
+      `${run} python:3.15-slim python /workers/worker.py`,
+      `${run} node:26-slim node /workers/worker.mjs`,
     );
   }
 }

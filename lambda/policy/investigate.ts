@@ -1,6 +1,6 @@
 /** The reading loop: which facts to read, in which order, in the time that one call has. */
 import { decide, type Decision } from '../../src/core/decide';
-import { groupBy, interleave } from '../../src/core/lists';
+import { interleave } from '../../src/core/lists';
 import { mayReachMembers } from '../../src/core/members';
 import type { PolicySettings } from '../../src/core/policy-settings';
 import { idsByRelevance, totalAsked, type Request } from '../../src/core/request';
@@ -178,7 +178,7 @@ class Stages {
 
   /** In each zone, those that have waited longest come first. The zones alternate, so that none can starve another. */
   private inTurn(ids: readonly string[]): string[] {
-    const byZone = groupBy(ids, (id) => this.evidence.zones.get(id));
+    const byZone = Map.groupBy(ids, (id) => this.evidence.zones.get(id));
     return interleave([...byZone.values()].map((inZone) => this.memory.turns.stalestFirst(inZone)));
   }
 

@@ -21,6 +21,6 @@ export async function detach(send: Send, stackId: string, properties: Detachment
       await setTerminationPolicies(send, name, others.length > 0 ? others : ['Default']).catch(falseIfAbsent);
     }
   } catch (error) {
-    throw new Error(`Could not take ${policyArn} off its group, which cannot scale in once that function is deleted (${error}). Run: aws autoscaling update-auto-scaling-group --auto-scaling-group-name GROUP --termination-policies Default`);
+    throw new Error(`Could not take ${policyArn} off its group, which cannot scale in once that function is deleted (${error}). Run: aws autoscaling update-auto-scaling-group --auto-scaling-group-name GROUP --termination-policies Default`, { cause: error });
   }
 }

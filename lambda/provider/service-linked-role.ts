@@ -27,7 +27,7 @@ export async function ensureServiceLinkedRole(abortSignal: AbortSignal): Promise
     const isDeniedBlind = state === 'unknown' && name.startsWith('AccessDenied');
     if (isDeniedBlind) return;
     if (!exists) {
-      throw new Error(`Could not create Auto Scaling's service-linked role (${error}). Create it with: aws iam create-service-linked-role --aws-service-name autoscaling.amazonaws.com. If the account has it, set ensureServiceLinkedRole: false.`);
+      throw new Error(`Could not create Auto Scaling's service-linked role (${error}). Create it with: aws iam create-service-linked-role --aws-service-name autoscaling.amazonaws.com. If the account has it, set ensureServiceLinkedRole: false.`, { cause: error });
     }
   }
   // Even if another stack made it: that was a moment ago.

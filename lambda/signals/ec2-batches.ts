@@ -1,4 +1,3 @@
-import { groupBy } from '../../src/core/lists';
 import { describeInstances, MAX_IDS, type Instance } from '../aws/ec2';
 import { Batches } from './batches';
 import type { ReadContext, Reading } from './reader';
@@ -28,6 +27,6 @@ export async function visitInstances(
     for (const id of batch) replyOf.set(id, reply);
   }
 
-  await Promise.all([...groupBy(reading.ids, (id) => replyOf.get(id))].map(([reply, its]) =>
+  await Promise.all([...Map.groupBy(reading.ids, (id) => replyOf.get(id))].map(([reply, its]) =>
     reply?.then((found) => its.forEach((id) => visit(id, found.get(id))), context.failed)));
 }

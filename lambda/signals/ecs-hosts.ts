@@ -1,4 +1,4 @@
-import { chunks, groupBy } from '../../src/core/lists';
+import { chunks } from '../../src/core/lists';
 import { all, unawaited } from '../../src/core/promises';
 import { PAGE_SIZE, type Cluster, type Host } from './ecs-api';
 
@@ -48,7 +48,7 @@ export class HostFinder {
     for (const id of this.described.keys()) settleIfConnected(id);
 
     const { instanceOf, undescribed } = this.memory;
-    const known = groupBy(instanceOf.keys(), (arn) => instanceOf.get(arn));
+    const known = Map.groupBy(instanceOf.keys(), (arn) => instanceOf.get(arn));
     const recalled = this.describe([...undescribed, ...due.flatMap((id) => known.get(id) ?? [])]);
     const search = (ids: string[]) => this.search(ids, recalled, (id) => open.has(id), settle);
     return [
@@ -92,7 +92,7 @@ export class HostFinder {
       for (const host of hosts) {
         const { ec2InstanceId: id, containerInstanceArn: arn } = host;
         instanceOf.set(arn, id);
-        this.described.set(id, (this.described.get(id) ?? new Map()).set(arn, host));
+        this.described.getOrInsert(id, new Map()).set(arn, host);
       }
       for (const { ec2InstanceId } of hosts) this.listeners.forEach((listener) => listener(ec2InstanceId));
     };

@@ -2,7 +2,7 @@
  * One request describes 100 hosts, with the total of each one's tasks. Leaving out the daemons takes a request for
  * each host, to list its tasks. That is done for the emptiest hosts, and for those that a rule needs to know exactly.
  */
-import { groupBy, interleave } from '../../src/core/lists';
+import { interleave } from '../../src/core/lists';
 import { all, unawaited } from '../../src/core/promises';
 import type { EcsTasksSettings } from '../../src/core/signal-settings';
 import { isDaemon, isOfFamily, tasksOn, type Daemon } from './ecs-api';
@@ -86,7 +86,7 @@ class TaskCounter {
 
   private async countSome(waiting: Busy[], daemons: Daemon[]): Promise<void> {
     // The counts that the last call began are a step ahead, and must not wait for the new ones.
-    const stages = groupBy(this.choose(waiting), ({ id }) => this.cluster.unfinished.has(id));
+    const stages = Map.groupBy(this.choose(waiting), ({ id }) => this.cluster.unfinished.has(id));
     await Promise.all([...stages.values()].map((chosen) => this.count(chosen, daemons).catch(this.note)));
 
     // Hosts of one group tend to run the same daemons, so those that were counted improve the estimate for the rest.
@@ -108,7 +108,7 @@ class TaskCounter {
 
     // Likewise, a host whose tasks are all known must not wait for the others' to be described.
     await cluster.leftOverTasks;
-    const stages = groupBy(listed, ([, arns]) => arns.every((arn) => cluster.task(arn)));
+    const stages = Map.groupBy(listed, ([, arns]) => arns.every((arn) => cluster.task(arn)));
     await all([...stages.values()].map(async (some) => {
       await cluster.learnTasks(some.flatMap(([, arns]) => arns));
       for (const [busy, arns] of some) this.giveCount(busy, arns, daemons);
@@ -128,7 +128,7 @@ class TaskCounter {
   private choose(waiting: Busy[]): Busy[] {
     const byUrgency = waiting.toSorted((a, b) => this.places.get(a.id)! - this.places.get(b.id)!);
     const emptiestFirst = (some: Busy[]) => {
-      const byZone = groupBy(some.toSorted((a, b) => a.total - b.total), ({ id }) => this.context.zoneOf?.(id));
+      const byZone = Map.groupBy(some.toSorted((a, b) => a.total - b.total), ({ id }) => this.context.zoneOf?.(id));
       return interleave([...byZone.values()]);
     };
     const needed = byUrgency.filter(({ id }) => this.open.has(id));

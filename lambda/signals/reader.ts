@@ -6,8 +6,7 @@ export class Store {
   private readonly values = new Map<string, unknown>();
 
   public get<Value>(name: string, create: () => Value): Value {
-    if (!this.values.has(name)) this.values.set(name, create());
-    return this.values.get(name) as Value;
+    return this.values.getOrInsertComputed(name, () => create()) as Value;
   }
 }
 

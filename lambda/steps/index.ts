@@ -9,8 +9,7 @@ const loaded = new Map<string, Promise<StepFile>>();
 /** Each step is a bundle file of its own, loaded when a hook first reaches it. */
 export function loadStep({ kind }: StepSettings): Promise<StepFile> {
   const { file } = STEP_TRAITS[kind];
-  if (!loaded.has(file)) loaded.set(file, import(`./${file}.step.ts`));
-  return loaded.get(file)!;
+  return loaded.getOrInsertComputed(file, () => import(`./${file}.step.ts`));
 }
 
 export function stepsOver(connect: Connect): { runStep: RunStep; cancelStep: CancelStep } {

@@ -112,8 +112,7 @@ export class Pools {
   }
 
   private add(pool: Pool): Pool {
-    const byZone = this.byMarket.get(pool.market) ?? new Map<string, Pool>();
-    this.byMarket.set(pool.market, byZone.set(pool.zone, pool));
+    this.byMarket.getOrInsert(pool.market, new Map()).set(pool.zone, pool);
     return pool;
   }
 }

@@ -79,7 +79,7 @@ export function totalAsked(request: Request): number {
 export function idsByRelevance({ asked, candidates }: Request): string[] {
   const zonesByMarket = new Map<string, Set<string>>();
   for (const { market, zone, capacity } of asked) {
-    if (capacity > 0) zonesByMarket.set(market, (zonesByMarket.get(market) ?? new Set<string>()).add(zone));
+    if (capacity > 0) zonesByMarket.getOrInsert(market, new Set()).add(zone);
   }
   const [home, standIns, rest]: string[][] = [[], [], []];
   for (const { id, market, zone } of candidates) {

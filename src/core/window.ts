@@ -14,11 +14,8 @@ const clocks = new Map<string, Intl.DateTimeFormat>();
 
 /** Throws a RangeError for an unknown zone. */
 export function wallClock(timeZone: string): Intl.DateTimeFormat {
-  if (!clocks.has(timeZone)) {
-    const fields = { weekday: 'short', hour: 'numeric', minute: 'numeric', hourCycle: 'h23' } as const;
-    clocks.set(timeZone, new Intl.DateTimeFormat('en-US', { timeZone, ...fields }));
-  }
-  return clocks.get(timeZone)!;
+  const fields = { weekday: 'short', hour: 'numeric', minute: 'numeric', hourCycle: 'h23' } as const;
+  return clocks.getOrInsertComputed(timeZone, () => new Intl.DateTimeFormat('en-US', { timeZone, ...fields }));
 }
 
 export function isOpen({ days, start, end, timeZone }: WindowSettings, now: number): boolean {

@@ -42,8 +42,7 @@ export function bindNotification(hook: Construct, group: Group, props: HookProps
     target.grantSendMessages(role);
     arn = target.queueArn;
   } else {
-    arn = shared.targetArns.get(target) ?? bindTarget(target, scope, role);
-    shared.targetArns.set(target, arn);
+    arn = shared.targetArns.getOrInsertComputed(target, () => bindTarget(target, scope, role));
   }
 
   // A target such as FunctionHook is no construct, and has no accessor for the one that it wraps.

@@ -15,8 +15,6 @@ const stacks = new WeakMap<Stack, Map<unknown, SharedByHooks>>();
 /** What the hooks of one group have in common, however each was handed the group. */
 export function sharedByHooks(hook: Construct, group: Group): SharedByHooks {
   const stack = Stack.of(hook);
-  const groups = stacks.get(stack) ?? new Map<unknown, SharedByHooks>();
   const key = group.resource ?? JSON.stringify(stack.resolve(group.name));
-  if (!groups.has(key)) stacks.set(stack, groups.set(key, { targetArns: new Map() }));
-  return groups.get(key)!;
+  return stacks.getOrInsert(stack, new Map()).getOrInsert(key, { targetArns: new Map() });
 }

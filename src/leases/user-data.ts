@@ -22,13 +22,13 @@ const claims = new WeakMap<ec2.UserData, Map<Construct, boolean>>();
  */
 export function claimUserData(scope: Construct, { userData, path }: Group, installs: boolean): void {
   if (!userData) return;
-  const others = claims.get(userData) ?? new Map<Construct, boolean>();
+  const others = claims.getOrInsert(userData, new Map());
   for (const [other, otherInstalls] of others) {
     if (installs || otherInstalls) {
       fail(scope, `the group ${path} shares its launch template or user data with the group of ${other.node.path}, and installClient can put only one lease table in it, so one group's drains would not wait for its jobs. Give each group a launch template and user data of its own.`);
     }
   }
-  claims.set(userData, others.set(scope, installs));
+  others.set(scope, installs);
 }
 
 function userDataOf(scope: Construct, { l2, path, runsWindows, userData }: Group): ec2.UserData {

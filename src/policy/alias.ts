@@ -12,8 +12,7 @@ const made = new WeakMap<lambda.IFunction, Map<string, { alias: lambda.Alias; pr
  */
 export function aliasOf(scope: Construct, props: lambda.AliasProps): lambda.Alias {
   const { aliasName, version } = props;
-  const aliases = made.get(version.lambda) ?? new Map();
-  made.set(version.lambda, aliases);
+  const aliases = made.getOrInsert(version.lambda, new Map());
   const shared = aliases.get(aliasName);
   if (shared && shared.props.provisionedConcurrentExecutions !== props.provisionedConcurrentExecutions) {
     fail(scope, `it shares the alias ${shared.alias.node.path} with another policy, but not its provisionedConcurrentExecutions. Give the same, or another aliasName.`);

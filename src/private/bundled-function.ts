@@ -32,6 +32,9 @@ export interface BundledFunctionProps {
 
 export const EVERYTHING: IamScope = { resources: ['*'] };
 
+// The oldest supported CDK has no constant for it.
+const RUNTIME = new lambda.Runtime('nodejs26.x', lambda.RuntimeFamily.NODEJS);
+
 const NETWORK_ACTIONS = [
   'ec2:CreateNetworkInterface',
   'ec2:DeleteNetworkInterface',
@@ -90,7 +93,7 @@ export class BundledFunction extends Construct {
 
     this.fn = new lambda.Function(this, 'Function', {
       ...settings,
-      runtime: lambda.Runtime.NODEJS_24_X,
+      runtime: RUNTIME,
       architecture: lambda.Architecture.ARM_64,
       handler: 'index.handler',
       code: codeOf(this, entry),

@@ -12,8 +12,7 @@ const surveys = new WeakMap<Stack, StackSurvey>();
 export class StackSurvey {
   public static of(scope: IConstruct): StackSurvey {
     const stack = Stack.of(scope);
-    if (!surveys.has(stack)) surveys.set(stack, new StackSurvey(stack));
-    return surveys.get(stack)!;
+    return surveys.getOrInsertComputed(stack, () => new StackSurvey(stack));
   }
 
   private readonly results = new Map<unknown, unknown>();
@@ -56,7 +55,6 @@ export class StackSurvey {
   }
 
   public once<Result>(key: unknown, lookUp: () => Result): Result {
-    if (!this.results.has(key)) this.results.set(key, lookUp());
-    return this.results.get(key) as Result;
+    return this.results.getOrInsertComputed(key, () => lookUp()) as Result;
   }
 }

@@ -84,10 +84,8 @@ export class FactMaker {
     if (typeof signal?._settings !== 'function') {
       fail(this.policy, `a signal of instance ${instanceId} is ${signal}, but must come from a method of Signal.`);
     }
-    if (!this.settingsBySignal.has(signal)) {
-      this.settingsBySignal.set(signal, signal._settings({ scope: this.policy, group: this.group }));
-    }
-    return this.settingsBySignal.get(signal)!;
+    const context = { scope: this.policy, group: this.group };
+    return this.settingsBySignal.getOrInsertComputed(signal, () => signal._settings(context));
   }
 }
 

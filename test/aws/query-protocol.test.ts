@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { queryProtocol } from '../../lambda/aws/query-protocol';
 import { toXml } from '../stand-in/wire';
 
@@ -9,11 +9,11 @@ const call = queryProtocol({
 });
 const read = (xml, elements?) => call<any>('List', {}, elements).read(`<?xml version="1.0"?>\n<ListResponse xmlns="urn:x">${xml}</ListResponse>`, {});
 
-test('leaving elements out changes none of those that are kept, whatever their text', () => {
+test('leaving elements out changes none of those that are kept, whatever their text', async () => {
   const text = fc.oneof(fc.string(), fc.constantFrom('<bulk>', '</bulk>', '</value>', '<other>x</other>', 'a\nb'));
   const bulk = fc.record({ key: text, deep: fc.record({ value: text }) });
   const entries = fc.array(fc.record({ bulk, key: text, other: text, value: text }), { minLength: 2 });
-  fc.assert(fc.property(entries, (tagSet) => {
+  await fc.assert(fc.property(entries, (tagSet) => {
     const xml = toXml({ tagSet }, 'item');
     expect(read(xml, ['tagSet', 'item', 'key', 'value']).tagSet.item).toEqual(
       read(xml).tagSet.item.map(({ key, value }) => ({ key, value })),

@@ -1,5 +1,5 @@
 import { CfnParameter, Duration } from 'aws-cdk-lib';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { Preference, Protection, Signal, TerminationCause, ZoneBalance } from '../../src';
 import { CAUSES } from '../../src/core/request';
 import { deployPolicy, outcomeOf } from '../policy/harness';
@@ -74,7 +74,7 @@ test.each([
     const cases = fc.tuple(fleets, fc.constantFrom('SCALE_IN', ...CAUSES), fc.integer({ min: 1, max: 5 }));
 
     await fc.assert(
-      fc.asyncProperty(cases, async ([fleet, cause, count]) => {
+      fc.property(cases, async ([fleet, cause, count]) => {
         aws().reset();
         install(aws().account, policy.deployment);
         for (const { hours, cpu, ...rest } of fleet) {

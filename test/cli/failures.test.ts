@@ -94,8 +94,8 @@ test('--profile supplies the credentials, the region and the endpoint of every c
   expect(aws().actions).toContain('ec2:DescribeInstances');
 });
 
-test('an ARN brings its region, and the SDK prints no notice of its own', async () => {
-  const env = { ...aws().env, AWS_REGION: undefined, AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: undefined };
+test('an ARN brings its region', async () => {
+  const env = { ...aws().env, AWS_REGION: undefined };
   expect(await runCli(['explain', groupArn(GROUP)], { env })).toMatchObject({ status: 0, stderr: '' });
 });
 

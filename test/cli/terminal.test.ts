@@ -1,7 +1,7 @@
 import * as fs from 'node:fs';
 import * as os from 'node:os';
 import * as path from 'node:path';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { table } from '../../cli/table';
 import { duration, safe } from '../../cli/terminal';
 import { readTextFile } from '../../cli/text-file';
@@ -11,8 +11,8 @@ describe('text for a terminal', () => {
     expect(safe('a\x1b[2J\r\n\x9b\u202eb é 東京')).toBe('a\\u001b[2J\\u000d\\u000a\\u009b\\u202eb é 東京');
   });
 
-  test('no text gives a control character, and making it safe twice changes nothing', () => {
-    fc.assert(fc.property(fc.string({ unit: 'binary' }), fc.string({ unit: 'binary-ascii' }), (wide, ascii) => {
+  test('no text gives a control character, and making it safe twice changes nothing', async () => {
+    await fc.assert(fc.property(fc.string({ unit: 'binary' }), fc.string({ unit: 'binary-ascii' }), (wide, ascii) => {
       const shown = safe(wide + ascii);
       expect(shown).not.toMatch(/\p{Cc}/u);
       expect(safe(shown)).toBe(shown);

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { decide } from '../../src/core/decide';
 import { answer, AVOID_LEADER as avoid, named, situation, worldsOf } from './worlds';
 
@@ -54,9 +54,9 @@ describe('in any situation', () => {
     .map((world) => ({ ...world, avoid }));
   const isKnown = (fact) => typeof fact === 'number';
 
-  test('an avoided instance is never named while another could be, nor on a doubt', () => {
+  test('an avoided instance is never named while another could be, nor on a doubt', async () => {
     let lastResorts = 0;
-    fc.assert(fc.property(worlds, (world) => {
+    await fc.assert(fc.property(worlds, (world) => {
       const { instances, cause } = world;
       const going = answer(world).map((id) => instances.find((instance) => instance.id === id));
       const asIfProtected = answer({ ...world, avoid: undefined, protect: [{ ...avoid[0], signal: 0 }, ...avoid] });
@@ -70,8 +70,8 @@ describe('in any situation', () => {
     expect(lastResorts).toBeGreaterThan(100);
   });
 
-  test('reading only what is pending ends in the answer that reading everything gives', () => {
-    fc.assert(fc.property(worlds, (world) => {
+  test('reading only what is pending ends in the answer that reading everything gives', async () => {
+    await fc.assert(fc.property(worlds, (world) => {
       const truth = world.instances.map((i) => ({ ...i, busy: i.busy ?? 0, leader: i.leader ?? 0 }));
       const read = new Set();
       const unread = { busy: undefined, leader: undefined };
@@ -81,9 +81,10 @@ describe('in any situation', () => {
     }), { seed: 7, numRuns: 1000 });
   });
 
-  test('a refresh always ends, and takes the avoided last', () => {
+  test('a refresh always ends, and takes the avoided last', async () => {
     const fleets = worldsOf(12, { busy: fc.constant(0), offered: fc.constant(true), leader: fc.constantFrom(0, 0, 1) });
-    fc.assert(fc.property(fleets, fc.infiniteStream(fc.nat()), ({ instances, ranked, strictZones, weights }, turns) => {
+    const endless = fc.iterator(fc.nat(), { minLength: Infinity });
+    await fc.assert(fc.property(fleets, endless, ({ instances, ranked, strictZones, weights }, turns) => {
       let old = instances;
       while (old.length > 0) {
         const { zone, market } = old[turns.next().value % old.length];

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { decide } from '../../src/core/decide';
 import { answer, named, situation, worlds } from './worlds';
 
@@ -100,7 +100,7 @@ describe('examples', () => {
 describe('in any situation', () => {
   const always = (check) => fc.assert(fc.property(worlds, (world) => {
     const ids = decide(situation(world)).answer;
-    check(world, ids.map((id) => world.instances.find((instance) => instance.id === id)));
+    return check(world, ids.map((id) => world.instances.find((instance) => instance.id === id)));
   }), { seed: 7, numRuns: 1500 });
 
   test('the answer holds no protected, unread, unknown or repeated id', () => always((_world, going) => {
@@ -149,11 +149,11 @@ describe('in any situation', () => {
     expect(can && maxTerminating === undefined && going.length === 0).toBe(false);
   }));
 
-  test('the order of the candidates makes no difference', () => always((world, going) => {
-    const instances = fc.sample(fc.shuffledSubarray(world.instances, { minLength: world.instances.length }), {
+  test('the order of the candidates makes no difference', () => always(async (world, going) => {
+    const [instances] = await fc.sample(fc.shuffledSubarray(world.instances, { minLength: world.instances.length }), {
       seed: going.length,
       numRuns: 1,
-    })[0];
+    });
     expect(decide(situation({ ...world, instances, asked: [...world.asked].reverse() })).answer).toEqual(
       going.map(({ id }) => id),
     );

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { holdFact, tagFact } from '../../src/core/tags';
 
 const NOW = Date.parse('2027-06-15T12:00:00Z');
@@ -69,8 +69,9 @@ test('any spelling of the key that holds is enough', () => {
   expect(holdFact({ kind: 'hold', key: 'keep' }, [{ key: 'keeper', value: 'yes' }], NOW)).toBe(0);
 });
 
-test('a date-time holds until that instant, whatever its offset', () => {
-  fc.assert(fc.property(fc.integer({ min: -1e7, max: 1e7 }), fc.integer({ min: -48, max: 56 }), (seconds, quarters) => {
+test('a date-time holds until that instant, whatever its offset', async () => {
+  const quarterHours = fc.integer({ min: -48, max: 56 });
+  await fc.assert(fc.property(fc.integer({ min: -1e7, max: 1e7 }), quarterHours, (seconds, quarters) => {
     const local = new Date(NOW + seconds * 1000 + quarters * 900_000).toISOString().slice(0, 19);
     const offset = `${quarters < 0 ? '-' : '+'}${new Date(Math.abs(quarters) * 900_000).toISOString().slice(11, 16)}`;
     expect(holds(local + offset)).toBe(seconds > 0);

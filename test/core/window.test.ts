@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { isOpen, WEEKDAYS } from '../../src/core/window';
 
 const open = (window, time) => isOpen({ days: WEEKDAYS, timeZone: 'America/New_York', ...window }, Date.parse(time));
@@ -41,9 +41,9 @@ test('a window follows the wall clock through both daylight-saving changes', () 
   ]);
 });
 
-test('a daily window and its mirror image cover all time between them', () => {
+test('a daily window and its mirror image cover all time between them', async () => {
   const minute = fc.integer({ min: 0, max: 1439 });
-  fc.assert(
+  await fc.assert(
     fc.property(
       minute,
       minute,

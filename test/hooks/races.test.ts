@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { claim } from '../../lambda/hooks/claims';
 import { beginTransition, endAction, lifecycleState, openActions } from '../stand-in/lifecycle';
 import { lostConnection } from '../stand-in/server';
@@ -30,7 +30,7 @@ const scenario = fc.record({
 });
 
 async function play({ lives, otherHook, faultRate, seed }: any) {
-  const dice = fc.sample(fc.noBias(fc.nat(999)), { seed, numRuns: 997 });
+  const dice = await fc.sample(fc.noBias(fc.nat(999)), { seed, numRuns: 997 });
   let rolls = 0;
   const roll = () => dice[rolls++ % dice.length] / 1000;
   const fleet = new MemoryFleet();
@@ -107,7 +107,7 @@ async function play({ lives, otherHook, faultRate, seed }: any) {
 }
 
 test('whatever events are lost, repeated or late, and whatever calls fail, steps run once for each action and nobody waits for ever', async () => {
-  await fc.assert(fc.asyncProperty(scenario, async (given) => {
+  await fc.assert(fc.property(scenario, async (given) => {
     const { alive, passes, executions, logs } = await play(given);
     expect(alive).toBe(0);
     // The engine retries any error, so one that is a bug would otherwise pass unseen.

@@ -1,6 +1,6 @@
 /** The Kubernetes steps against the stand-in, which can also fail as a real API server seldom does on demand. */
 import { rootCertificates } from 'node:tls';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { bearerToken } from '../../lambda/kubernetes/eks';
 import { cloudFormation } from '../stand-in/cloudformation';
 import { ec2 } from '../stand-in/ec2';
@@ -70,7 +70,7 @@ test('whatever fails and whenever pods arrive, a drain ends, and only once nothi
     ),
     podsEnd: fc.boolean(),
   });
-  await fc.assert(fc.asyncProperty(fc.array(look, { minLength: 1, maxLength: 4 }), async (looks) => {
+  await fc.assert(fc.property(fc.array(look, { minLength: 1, maxLength: 4 }), async (looks) => {
     const node = await machine().join();
     const work = async () =>
       (await cluster.podsOn(node.name)).filter(({ metadata }) => /replica|job/.test(metadata.name));

@@ -19,14 +19,14 @@ test('the policy answers a cold and a warm call, and its metrics reach the log u
     prefer: [Preference.lowest(Signal.cpuUtilization())],
   });
   const { Handler, Runtime, MemorySize } = deployment.properties(fn.logicalId);
-  expect(Runtime).toBe(`nodejs${parseInt((await run(ROOT, ['node24', '--print', 'process.versions.node'])).stdout)}.x`);
+  expect(Runtime).toBe(`nodejs${parseInt(process.versions.node)}.x`);
   const fleet = [5, 10, 90].map((CPUUtilization) => aws().account.launch({ metrics: { CPUUtilization } }));
 
   const api = http.createServer();
   await once(api.listen(0, '127.0.0.1'), 'listening');
   const requests = on(api, 'request');
   const client = (await run(ROOT, ['sh', '-c', 'command -v aws-lambda-ric'])).stdout.trim();
-  const runtime = spawn('node24', [client], {
+  const runtime = spawn(process.execPath, [client], {
     stdio: ['ignore', 'pipe', 'inherit'],
     env: {
       ...fn.environment,

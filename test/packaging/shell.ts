@@ -18,7 +18,6 @@ const USER_ENV = {
     .filter((folder) => !folder.includes('node_modules'))
     .join(path.delimiter),
   CDK_DISABLE_VERSION_CHECK: 'true',
-  JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION: '20',
 };
 
 /** Runs a program to its end. If it fails, the error holds all that it printed. */

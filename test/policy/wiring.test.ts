@@ -277,7 +277,7 @@ test('avoid is granted what protect is, and brings no default preference', () =>
 test('the function has three seconds and a log group that expires', () => {
   const { deployment, fn } = deployPolicy();
   const { Timeout, Runtime, LoggingConfig } = deployment.properties(fn.logicalId);
-  expect([Timeout, Runtime]).toEqual([3, 'nodejs24.x']);
+  expect([Timeout, Runtime]).toEqual([3, 'nodejs26.x']);
   expect(deployment.properties(LoggingConfig.LogGroup).RetentionInDays).toBe(30);
 });
 

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { Cluster } from 'aws-cdk-lib/aws-ecs';
 import { Store } from '../../lambda/signals/reader';
 import { Preference, Protection, Signal } from '../../src';
@@ -38,7 +38,7 @@ function fleetOf(size: number, daemons: string[], tasksOf: (n: number) => number
   };
 }
 
-test('every count is right on any small cluster, in any waves', () => fc.assert(fc.asyncProperty(
+test('every count is right on any small cluster, in any waves', () => fc.assert(fc.property(
   fc.array(fc.option(fc.array(fc.record({
     service: fc.constantFrom('logs', 'metrics', 'web', undefined),
     family: fc.constantFrom('job', 'sidecar', 'sidecar-2'),
@@ -100,7 +100,7 @@ test('a count is read anew in each call, even if the total stays the same', asyn
 test('no estimate lets a host pass a limit, whatever daemons it lacks and however many ignored tasks it has', () => {
   const host = fc.record({ daemons: fc.subarray(['a', 'b', 'c']), sidecars: fc.nat(3), work: fc.nat(4) });
   const hosts = fc.array(host, { minLength: 150, maxLength: 150 });
-  return fc.assert(fc.asyncProperty(hosts, fc.nat(2), fc.boolean(), async (fleet, limit, ignores) => {
+  return fc.assert(fc.property(hosts, fc.nat(2), fc.boolean(), async (fleet, limit, ignores) => {
     aws().reset();
     const { ids } = fleetOf(0, ['a', 'b', 'c'], () => 0);
     for (const { daemons, sidecars, work } of fleet) {

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { HttpClient } from '../../lambda/signals/http-client';
 import { requestTarget } from '../../lambda/signals/request-target';
 import { Store } from '../../lambda/signals/reader';
@@ -182,7 +182,7 @@ describe('with tls', () => {
 test('a path reaches the server as the text that was given', async () => {
   await factsOf(['0'], { path: '/a b/"é"#x?q=100%&r=%20' });
   expect(servers.requests).toEqual(['/a%20b/%22%C3%A9%22%23x?q=100%25&r=%20']);
-  fc.assert(fc.property(fc.string({ unit: 'binary' }).filter((text) => !text.includes('%')), (text) => {
+  await fc.assert(fc.property(fc.string({ unit: 'binary' }).filter((text) => !text.includes('%')), (text) => {
     expect(new URL(`http://127.0.0.1:80${requestTarget(text)}`).host).toBe('127.0.0.1');
     expect(decodeURIComponent(requestTarget(`/${text}`))).toBe(`/${text}`);
   }), { seed: 1 });

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { simulate } from '../../cli/simulator/model/outcome';
 import { PREDEFINED_POLICIES } from '../../cli/simulator/model/predefined-policies';
 import { Simulation } from '../../cli/simulator/model/simulation';
@@ -98,7 +98,7 @@ function check(
   body: (scenario: Awaited<ReturnType<typeof load>>) => Promise<void>,
 ) {
   return fc.assert(
-    fc.asyncProperty(world, policies, async (fields, entry) => body(await load({ ...fields, policies: [entry] }))),
+    fc.property(world, policies, async (fields, entry) => body(await load({ ...fields, policies: [entry] }))),
     { seed: 5, numRuns },
   );
 }

@@ -1,5 +1,5 @@
 import * as path from 'node:path';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { parse } from 'yaml';
 import { isCliError } from '../../cli/errors';
 import { simulate } from '../../cli/simulator/model/outcome';
@@ -124,7 +124,7 @@ test('a file over the limit is refused unread, and so are aliases that multiply'
 
 test('a scenario with a slip anywhere is read, or gets a one-line error with a line number', () =>
   fc.assert(
-    fc.asyncProperty(
+    fc.property(
       fc.nat(SCENARIO.length),
       fc.nat(12),
       fc.constantFrom('', ' ', '\n', ':', '-', '{', '[', '"', '0', '#', '? ', 'constructor'),

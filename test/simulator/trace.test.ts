@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { isCliError } from '../../cli/errors';
 import { parseTrace } from '../../cli/simulator/trace/parse';
 import { load, save } from './harness';
@@ -212,9 +212,9 @@ test('too many rows are refused before any is read', () => {
   expect(() => parse(`start,duration\n${'x\n'.repeat(2_000_001)}`)).toThrow('jobs.csv has more than 2,000,000 rows');
 });
 
-test('a trace with a slip anywhere gives jobs with real times, or a one-line error', () => {
+test('a trace with a slip anywhere gives jobs with real times, or a one-line error', async () => {
   const slip = fc.constantFrom('', ' ', '\n', ',', ';', '"', '-', '/', ':', '0', 'e99', 'x');
-  fc.assert(fc.property(fc.nat(CLEAN.length), fc.nat(12), slip, (at, cut, text) => {
+  await fc.assert(fc.property(fc.nat(CLEAN.length), fc.nat(12), slip, (at, cut, text) => {
     try {
       const { start, duration } = parse(CLEAN.slice(0, at) + text + CLEAN.slice(at + cut));
       return start.length > 0 && [...start, ...duration].every((time) => time >= 0 && time < Infinity);

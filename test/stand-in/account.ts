@@ -41,13 +41,11 @@ export class Account {
 
   /** The state of one more service, made on first use: `account.state(ecsState)`. */
   public state<State>(create: () => State): State {
-    if (!this.states.has(create)) this.states.set(create, create());
-    return this.states.get(create) as State;
+    return this.states.getOrInsertComputed(create, () => create()) as State;
   }
 
   public group(name = GROUP): Group {
-    if (!this.groups.has(name)) this.groups.set(name, { name, tags: {}, fields: {} });
-    return this.groups.get(name)!;
+    return this.groups.getOrInsertComputed(name, () => ({ name, tags: {}, fields: {} }));
   }
 
   /** A running, healthy, day-old member of `GROUP`, unless told otherwise. */

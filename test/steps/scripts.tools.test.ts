@@ -8,7 +8,7 @@ import * as os from 'node:os';
 import * as path from 'node:path';
 import { CfnParameter } from 'aws-cdk-lib';
 import { Bucket } from 'aws-cdk-lib/aws-s3';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { word } from '../../lambda/steps/shell';
 import { HookStep } from '../../src';
 import { useHooks } from '../hooks/harness';
@@ -85,7 +85,7 @@ const AWKWARD = [
 
 test('any text is one word that the shell gives back unchanged', async () => {
   const unit = fc.constantFrom(...'a \'"\\$`{}*~#;&|\n!=-é');
-  const texts = [...AWKWARD, '', ...fc.sample(fc.string({ unit }), { seed: 1, numRuns: 2000 })];
+  const texts = [...AWKWARD, '', ...await fc.sample(fc.string({ unit }), { seed: 1, numRuns: 2000 })];
   for (const shell of ['/bin/sh', 'bash']) {
     const { output } = await run(shell, [write('words', `printf '%s\\0' ${texts.map(word).join(' ')}`)]);
     expect(output.split('\0').slice(0, -1)).toEqual(texts);

@@ -4,7 +4,7 @@ import * as autoscaling from 'aws-cdk-lib/aws-autoscaling';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
 import * as ecs from 'aws-cdk-lib/aws-ecs';
 import * as lambda from 'aws-cdk-lib/aws-lambda';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import {
   CustomTerminationPolicy,
   Preference,
@@ -287,7 +287,7 @@ describe('PolicyTester and the synthesized function agree', () => {
       return id;
     }
 
-    await fc.assert(fc.asyncProperty(cases, async ({ fleet, cause, terminate }) => {
+    await fc.assert(fc.property(cases, async ({ fleet, cause, terminate }) => {
       account.instances.clear();
       account.state(ecsState).hosts.clear();
       const members = [];

@@ -27,8 +27,7 @@ export class FreeSlots {
     this.remove(instance);
     if (!isFree) return;
     const rank = RANK_PER_JOB[this.placement] * instance.runs.size / instance.weight;
-    if (!this.byRank.has(rank)) this.byRank.set(rank, []);
-    this.places.set(instance, { rank, index: this.byRank.get(rank)!.push(instance) - 1 });
+    this.places.set(instance, { rank, index: this.byRank.getOrInsert(rank, []).push(instance) - 1 });
   }
 
   private remove(instance: Instance): void {

@@ -152,7 +152,7 @@ export class MiniStack {
       env: {
         ...this.env,
         // Functions run on the first Node of this path.
-        PATH: [path.join(TOOLS, 'node24', 'bin'), '/usr/bin', '/bin'].join(path.delimiter),
+        PATH: [path.dirname(process.execPath), '/usr/bin', '/bin'].join(path.delimiter),
         TMPDIR: folder,
         PATCH_SETTINGS: JSON.stringify(settings),
         // Left to itself, MiniStack listens on every interface, starts two more servers and looks for Docker.
