@@ -1,5 +1,5 @@
 import * as path from 'node:path';
-import { AspectPriority, Aspects, RemovalPolicy, Stack, Token, type Duration } from 'aws-cdk-lib';
+import { AspectPriority, Aspects, RemovalPolicy, Stack, Token, Validations, type Duration } from 'aws-cdk-lib';
 import type * as ec2 from 'aws-cdk-lib/aws-ec2';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import * as lambda from 'aws-cdk-lib/aws-lambda';
@@ -102,6 +102,10 @@ export class BundledFunction extends Construct {
     });
     acknowledge(this.role, 'IAM5', 'Wildcards are for actions that take no resource, and for ids that are known only after deployment.');
     acknowledge(this.fn, 'L1', 'The library pins a supported runtime, so that a CDK upgrade does not change it under a tested bundle.');
+    Validations.of(this.fn).acknowledge({
+      id: 'CloudFormation-Validate::W3030',
+      reason: 'The validator in aws-cdk-lib 2.262 to 2.264 is older than this runtime.',
+    });
     this.functionArn = this.fn.functionArn;
     atSynth(scope, () => this.checkLogClass(scope));
   }

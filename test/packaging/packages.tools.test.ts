@@ -158,6 +158,14 @@ describe.each([
   });
 });
 
+test('an app synthesizes in silence on a CDK whose validator is older than the functions\' runtime', async () => {
+  const app = scratch('older-validator');
+  fs.writeFileSync(path.join(app, 'package.json'), '{}');
+  fs.copyFileSync(path.join(__dirname, 'app.js'), path.join(app, 'app.js'));
+  await run(app, ['npm', 'install', '--no-audit', '--prefer-offline', built('js', '.tgz'), 'aws-cdk-lib@2.264.0']);
+  expect(await run(app, ['node', 'app.js'], bareMachine())).toEqual({ stdout: '', stderr: '' });
+});
+
 describe('installed from the wheel', () => {
   const example = path.join(ROOT, 'examples', 'python');
   let app: string;
