@@ -8,8 +8,18 @@ const LIMITER = `
   const PERIOD_MS = 20;
   parentPort.once('message', (pid) => {
     const tasks = '/proc/' + pid + '/task/';
-    const usedMs = () => fs.readdirSync(tasks)
-      .reduce((sum, task) => sum + parseInt(fs.readFileSync(tasks + task + '/schedstat')) / 1e6, 0);
+    // A thread can end at any moment, and its time still counts.
+    const msByThread = new Map();
+    const usedMs = () => {
+      for (const task of fs.readdirSync(tasks)) {
+        try {
+          msByThread.set(task, parseInt(fs.readFileSync(tasks + task + '/schedstat')) / 1e6);
+        } catch (error) {
+          if (!['ENOENT', 'ESRCH'].includes(error.code)) throw error;
+        }
+      }
+      return msByThread.values().reduce((sum, ms) => sum + ms, 0);
+    };
     try {
       for (let allowed = 0, renewAt = 0; Atomics.wait(isOver, 0, 0, 1) === 'timed-out';) {
         const used = usedMs();

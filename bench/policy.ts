@@ -7,11 +7,13 @@ import type { Instance } from '../test/stand-in/account';
 import { cloudWatchState } from '../test/stand-in/cloudwatch';
 import { policyRequest } from '../test/stand-in/request';
 import { StandIn } from '../test/stand-in/server';
+import type { DeployedFunction } from '../test/support/deployment';
 import { invokeCold } from '../test/support/function-process';
 import { cpuLimiter } from './cpu-limiter';
-import { median, medians, untilIdle, type Row } from './measure';
+import { median, medians, MEMORY, untilIdle, type Row } from './measure';
 
-const PLAIN = { directory: path.join(__dirname, 'plain'), environment: {} };
+const plainBeside = ({ memorySize }: DeployedFunction) =>
+  ({ directory: path.join(__dirname, 'plain'), environment: {}, memorySize });
 const ZONES = ['us-east-1a', 'us-east-1b', 'us-east-1c'];
 const OWN_TAGS = Object.fromEntries(
   ['Name', 'team', 'service', 'stage', 'owner', 'cost-center', 'version', 'commit', 'pipeline'].map((key) => [
@@ -23,7 +25,8 @@ const LARGEST = 30_000;
 /** What Lambda gives a function of 512 MB. */
 const SMALL_SHARE = 0.29;
 
-const guarded = () => deployPolicy({
+const guarded = (memorySize = MEMORY.large) => deployPolicy({
+  memorySize,
   protect: [Protection.tagged('keep'), Protection.youngerThan(Duration.minutes(10))],
   prefer: [Preference.lowest(Signal.cpuUtilization())],
 });
@@ -52,7 +55,7 @@ function expectExact(ids: string[], expected: string[]): void {
 const versus = (ours: number, plain: number) => `${ours.toFixed(0)} ms against ${plain.toFixed(0)} ms, ${(plain / ours).toFixed(1)}x`;
 
 async function leastCpu(aws: StandIn, size: number): Promise<Row> {
-  const policy = deployPolicy();
+  const policy = deployPolicy({ memorySize: size > 200 ? MEMORY.large : MEMORY.small });
   const { fleet, best } = launchFleet(aws, size, undefined, ZONES.slice(0, 1));
   const request = policyRequest(fleet, 2);
   await untilIdle();
@@ -60,7 +63,7 @@ async function leastCpu(aws: StandIn, size: number): Promise<Row> {
     const { ids, ms } = await policy.ask(aws, request);
     expectExact(ids, best(2));
     return ms;
-  }, async () => (await invokeCold(PLAIN, aws.env, request)).ms);
+  }, async () => (await invokeCold(plainBeside(policy.fn), aws.env, request)).ms);
   return {
     work: `Cold, least CPU, ${size} candidates`,
     result: versus(ours, plain),
@@ -71,7 +74,7 @@ async function leastCpu(aws: StandIn, size: number): Promise<Row> {
 
 /** The process is held to that share from its start, and `TimeUsed` counts from then. */
 async function smallShare(aws: StandIn): Promise<Row> {
-  const policy = guarded();
+  const policy = guarded(MEMORY.small);
   const { fleet, best } = launchFleet(aws, 200, (n) => n % 10 === 0);
   aws.latency = 100;
   await untilIdle();
@@ -107,7 +110,7 @@ async function largest(aws: StandIn): Promise<Row[]> {
     inexact += Number(String(ids) !== String(best(10)));
     memory = Math.max(memory, peakMemory / 2 ** 20);
     return ms;
-  }, async () => (await invokeCold(PLAIN, aws.env, request)).ms);
+  }, async () => (await invokeCold(plainBeside(policy.fn), aws.env, request)).ms);
 
   const metrics = Object.assign(aws.account.state(cloudWatchState), { bought: 0 });
   const fn = policy.start(aws);

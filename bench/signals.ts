@@ -10,7 +10,7 @@ import { ecs, ecsState } from '../test/stand-in/ecs';
 import { functionsState, lambdaInvoke } from '../test/stand-in/lambda-invoke';
 import { policyRequest } from '../test/stand-in/request';
 import { StandIn } from '../test/stand-in/server';
-import { median, untilIdle, type Row } from './measure';
+import { median, MEMORY, untilIdle, type Row } from './measure';
 
 const MOST_CALLS = 20;
 const CALL_INTERVAL_MS = 11_000;
@@ -74,6 +74,7 @@ async function findIdle(
 }
 
 const rulesFor = (signal: Signal, ranked = false) => ({
+  memorySize: MEMORY.large,
   protect: [Protection.above(signal, 0)],
   prefer: ranked ? [Preference.lowest(signal)] : [],
 });

@@ -20,7 +20,7 @@ function fleet() {
 async function logLineFor(offered: Instance[]): Promise<string> {
   const directory = path.join(CLI, '..', '..', 'policy');
   const environment = { [SETTINGS_VARIABLE]: JSON.stringify(KEEP_THEN_CPU) };
-  const fn = new FunctionProcess({ directory, environment }, aws().env);
+  const fn = new FunctionProcess({ directory, environment, memorySize: 512 }, aws().env);
   try {
     // On a busy machine a cold call can run out of time.
     for (let attempt = 1; ; attempt++) {

@@ -7,6 +7,8 @@ export interface DeployedFunction {
   /** The folder of the synthesized bundle. */
   directory: string;
   environment: Record<string, string>;
+  /** In MB. */
+  memorySize: number;
 }
 
 /**
@@ -62,11 +64,12 @@ export class Deployment {
   }
 
   public function(logicalId: string): DeployedFunction {
-    const { Code, Environment } = this.properties(logicalId);
+    const { Code, Environment, MemorySize = 128 } = this.properties(logicalId);
     return {
       logicalId,
       directory: path.join(this.directory, `asset.${path.basename(Code.S3Key, '.zip')}`),
       environment: Environment?.Variables ?? {},
+      memorySize: MemorySize,
     };
   }
 

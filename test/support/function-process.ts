@@ -26,6 +26,12 @@ export interface InvokeOptions {
   collect?: boolean;
 }
 
+/** Lambda gives a tenth of a function's memory to Node's young heap, and the rest to the old. */
+const heapLimits = (megabytes: number) => [
+  `--max-semi-space-size=${Math.floor(megabytes / 20)}`,
+  `--max-old-space-size=${megabytes - Math.floor(megabytes / 10)}`,
+];
+
 /** One execution environment: a bundle in a Node process of its own, cold until its first call. Calls may overlap. */
 export class FunctionProcess {
   private readonly child: ChildProcess;
@@ -36,13 +42,14 @@ export class FunctionProcess {
   public defaults: InvokeOptions = {};
 
   constructor(
-    { directory, environment }: Omit<DeployedFunction, 'logicalId'>,
+    { directory, environment, memorySize }: Omit<DeployedFunction, 'logicalId'>,
     env: Record<string, string>,
     maxFiles = 1024,
   ) {
     const runtime = [
       process.execPath,
       '--expose-gc',
+      ...heapLimits(memorySize),
       path.join(__dirname, 'function-runtime.js'),
       path.join(directory, 'index.js'),
     ];
