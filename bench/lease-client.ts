@@ -1,8 +1,8 @@
 /** What a lease costs a job and its instance, with the real agent and AWS CLI. */
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
+import { execFile } from 'node:child_process';
 import * as fs from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { promisify } from 'node:util';
 import { TABLE, until, type Running } from '../test/leases/machine';
 import { World } from '../test/leases/world';
 import { KEY_PREFIX } from '../test/stand-in/dynamodb';
@@ -31,11 +31,13 @@ function cpuOf({ process: { pid } }: Running): number {
 const percent = (cpuSeconds: number) => 100 * cpuSeconds / WINDOW_SECONDS;
 
 async function oneJob({ machine }: World): Promise<Row> {
-  const time = (program: string, ...args: string[]) => async () => {
-    const start = performance.now();
-    const [status] = await once(spawn(program, args, { env: machine.env, stdio: 'ignore' }), 'exit');
-    if (status !== 0) throw new Error(`${program} exited with ${status}`);
-    return performance.now() - start;
+  // A shell does the timing, since starting a child costs this large process milliseconds that a job does not pay.
+  const time = (...command: string[]) => async () => {
+    const script = 'start=$EPOCHREALTIME; "$@" >/dev/null; echo "$start $EPOCHREALTIME"';
+    const args = ['-ec', script, 'bash', ...command];
+    const { stdout } = await promisify(execFile)('/bin/bash', args, { env: machine.env });
+    const [start, end] = stdout.split(' ').map(Number);
+    return (end - start) * 1000;
   };
   const key = JSON.stringify({ instance: { S: KEY_PREFIX + machine.id } });
   const [leased, oneCall] = await medians(
