@@ -34,6 +34,7 @@ const project = new awscdk.AwsCdkConstructLibrary({
   jsiiVersion: '~6.0.0',
   // jsii and typescript-eslint do not take TypeScript 7.
   typescriptVersion: '~6.0.0',
+  // This is the newest target that jsii accepts.
   tsconfig: { compilerOptions: { target: 'es2023', lib: ['esnext'], module: 'node20' } },
   projenrcTs: true,
   runner: typescript.TypeScriptRunner.tsx(),
