@@ -195,7 +195,7 @@ describe('a hook', () => {
       const { stack, autoScalingGroup } = stackWithL1();
       const instanceRole = roleIn(stack);
       new DrainHook(stack, 'Drain', { autoScalingGroup, instanceRole, steps: [HookStep.runCommand(['true'])] });
-      instanceRole.addToPolicy(
+      instanceRole.addToPrincipalPolicy(
         new iam.PolicyStatement({
           actions: ['autoscaling:SetInstanceHealth'],
           resources: [resourceOf(autoScalingGroup)],
