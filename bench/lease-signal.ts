@@ -5,7 +5,7 @@ import { dynalite, dynamoDb, KEY_PREFIX, setLease } from '../test/stand-in/dynam
 import { policyRequest } from '../test/stand-in/request';
 import { StandIn, type Api } from '../test/stand-in/server';
 import { invokeCold } from '../test/support/function-process';
-import { medians, MEMORY, untilIdle, type Row } from './measure';
+import { medians, untilIdle, type Row } from './measure';
 
 type Stack = ReturnType<typeof deployLeases>;
 
@@ -45,8 +45,7 @@ async function signal(aws: StandIn, stack: Stack, size: number, holder: 'the age
     if (holder === 'the agent') await dynalite(aws.account, 'PutItem', { TableName: table, Item });
     else if (isBusy) await setLease(aws.account, table, instance.id, 'run#12345-0a1b2c3d', Date.now() + 3_600_000);
   }
-  const fn = { ...deployment.policyFunction(), memorySize: MEMORY.large };
-  const ask = async () => outcomeOf(await invokeCold(fn, aws.env, policyRequest(fleet, 1)));
+  const ask = async () => outcomeOf(await invokeCold(deployment.policyFunction(), aws.env, policyRequest(fleet, 1)));
   for (let known = -1; known < aws.account.state(replies).size;) {
     known = aws.account.state(replies).size;
     await ask();
@@ -66,7 +65,7 @@ async function signal(aws: StandIn, stack: Stack, size: number, holder: 'the age
 }
 
 export async function run(): Promise<Row[]> {
-  const stack = deployLeases();
+  const stack = deployLeases({ maxCapacity: 30_000 });
   const aws = await StandIn.start(...POLICY_APIS, keptReads, dynamoDb);
   try {
     await untilIdle();

@@ -32,6 +32,3 @@ export async function untilIdle(): Promise<void> {
     busy = user + system > 20_000;
   }
 }
-
-/** The policy function's default memory, in MB, for a group of over 200 instances and for a smaller one. */
-export const MEMORY = { large: 1769, small: 512 };

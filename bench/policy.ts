@@ -10,7 +10,7 @@ import { StandIn } from '../test/stand-in/server';
 import type { DeployedFunction } from '../test/support/deployment';
 import { invokeCold } from '../test/support/function-process';
 import { cpuLimiter } from './cpu-limiter';
-import { median, medians, MEMORY, untilIdle, type Row } from './measure';
+import { median, medians, untilIdle, type Row } from './measure';
 
 const plainBeside = ({ memorySize }: DeployedFunction) =>
   ({ directory: path.join(__dirname, 'plain'), environment: {}, memorySize });
@@ -25,11 +25,10 @@ const LARGEST = 30_000;
 /** What Lambda gives a function of 512 MB. */
 const SMALL_SHARE = 0.29;
 
-const guarded = (memorySize = MEMORY.large) => deployPolicy({
-  memorySize,
+const guarded = (maxCapacity = LARGEST) => deployPolicy({
   protect: [Protection.tagged('keep'), Protection.youngerThan(Duration.minutes(10))],
   prefer: [Preference.lowest(Signal.cpuUtilization())],
-});
+}, {}, { maxCapacity });
 
 /** No two have the same CPU. Those held are kept by a tag and by their age in turn. */
 function launchFleet(aws: StandIn, size: number, isHeld: (n: number) => boolean = () => false, zones = ZONES) {
@@ -55,7 +54,7 @@ function expectExact(ids: string[], expected: string[]): void {
 const versus = (ours: number, plain: number) => `${ours.toFixed(0)} ms against ${plain.toFixed(0)} ms, ${(plain / ours).toFixed(1)}x`;
 
 async function leastCpu(aws: StandIn, size: number): Promise<Row> {
-  const policy = deployPolicy({ memorySize: size > 200 ? MEMORY.large : MEMORY.small });
+  const policy = deployPolicy({}, {}, { maxCapacity: size });
   const { fleet, best } = launchFleet(aws, size, undefined, ZONES.slice(0, 1));
   const request = policyRequest(fleet, 2);
   await untilIdle();
@@ -74,7 +73,7 @@ async function leastCpu(aws: StandIn, size: number): Promise<Row> {
 
 /** The process is held to that share from its start, and `TimeUsed` counts from then. */
 async function smallShare(aws: StandIn): Promise<Row> {
-  const policy = guarded(MEMORY.small);
+  const policy = guarded(200);
   const { fleet, best } = launchFleet(aws, 200, (n) => n % 10 === 0);
   aws.latency = 100;
   await untilIdle();

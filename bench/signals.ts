@@ -10,7 +10,7 @@ import { ecs, ecsState } from '../test/stand-in/ecs';
 import { functionsState, lambdaInvoke } from '../test/stand-in/lambda-invoke';
 import { policyRequest } from '../test/stand-in/request';
 import { StandIn } from '../test/stand-in/server';
-import { median, MEMORY, untilIdle, type Row } from './measure';
+import { median, untilIdle, type Row } from './measure';
 
 const MOST_CALLS = 20;
 const CALL_INTERVAL_MS = 11_000;
@@ -73,8 +73,9 @@ async function findIdle(
   };
 }
 
+const forLargeGroup = (rules: Parameters<typeof deployPolicy>[0]) => deployPolicy(rules, {}, { maxCapacity: 30_000 });
+
 const rulesFor = (signal: Signal, ranked = false) => ({
-  memorySize: MEMORY.large,
   protect: [Protection.above(signal, 0)],
   prefer: ranked ? [Preference.lowest(signal)] : [],
 });
@@ -100,7 +101,7 @@ const ECS_CASES: EcsCase[] = [
 
 function ecsRow(aws: StandIn, { size, daemons, latency, ranked, sidecar }: EcsCase): Promise<Row> {
   const options = { ignoreTaskFamilies: sidecar ? ['sidecar'] : [] };
-  const policy = deployPolicy(({ stack }) =>
+  const policy = forLargeGroup(({ stack }) =>
     rulesFor(Signal.ecsTasks(new ecsConstructs.Cluster(stack, 'Cluster'), options), ranked));
   const work = `ecsTasks, daemons: ${daemons}${ranked ? ', also ranked' : ''}${sidecar ? ', an ignored family' : ''}`;
   return findIdle(aws, work, policy, size, latency, (fleet, idle) => {
@@ -122,7 +123,8 @@ async function httpRows(aws: StandIn, usesTls: boolean, cases: Array<[number, nu
   const busyAt = await servers.add('2', certificate);
   const silentAt = await servers.add(() => {}, certificate);
   const tls = usesTls ? { caCertificate: pem.authority, serverName: 'node.internal' } : undefined;
-  const policy = deployPolicy(({ vpc }) => ({ vpc, ...rulesFor(Signal.http({ port: servers.port, path: '/', tls })) }));
+  const policy = forLargeGroup(({ vpc }) =>
+    ({ vpc, ...rulesFor(Signal.http({ port: servers.port, path: '/', tls })) }));
   const rows: Row[] = [];
   for (const [size, latency, silent] of cases) {
     const work = `http${usesTls ? ' with tls' : ''}${silent ? ', a tenth silent' : ''}`;
@@ -136,7 +138,7 @@ async function httpRows(aws: StandIn, usesTls: boolean, cases: Array<[number, nu
 }
 
 async function functionRows(aws: StandIn): Promise<Row[]> {
-  const policy = deployPolicy(({ stack }) =>
+  const policy = forLargeGroup(({ stack }) =>
     rulesFor(Signal.fromFunction(lambda.Function.fromFunctionName(stack, 'Busy', 'busy'))));
   const rows: Row[] = [];
   for (const [size, latency] of [[10, 0], [30_000, 100]]) {

@@ -15,8 +15,8 @@ export function leasedFleet(props: Partial<WorkLeasesProps> = {}, groupProps: Pa
 }
 
 /** The same, synthesized, with the client in its user data. */
-export function deployLeases() {
-  const deployment = Deployment.of(leasedFleet({ installClient: true }).stack);
+export function deployLeases(groupProps: Partial<AutoScalingGroupProps> = {}) {
+  const deployment = Deployment.of(leasedFleet({ installClient: true }, groupProps).stack);
   const table = deployment.id('AWS::DynamoDB::Table');
   const userData: string = deployment.properties(deployment.id('AWS::EC2::LaunchTemplate')).LaunchTemplateData.UserData[
     'Fn::Base64'

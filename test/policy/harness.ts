@@ -1,3 +1,4 @@
+import type { AutoScalingGroupProps } from 'aws-cdk-lib/aws-autoscaling';
 import { CustomTerminationPolicy, type CustomTerminationPolicyProps } from '../../src';
 import { parseSettings } from '../../src/core/settings-variables';
 import { autoScaling } from '../stand-in/auto-scaling';
@@ -22,8 +23,9 @@ type Rules = Partial<CustomTerminationPolicyProps>;
 export function deployPolicy(
   rules: Rules | ((fleet: ReturnType<typeof stackWithGroup>) => Rules) = {},
   parameters = {},
+  groupProps: Partial<AutoScalingGroupProps> = {},
 ) {
-  const fleet = stackWithGroup();
+  const fleet = stackWithGroup(groupProps);
   new CustomTerminationPolicy(fleet.stack, 'Policy', {
     autoScalingGroup: fleet.autoScalingGroup,
     ...(typeof rules === 'function' ? rules(fleet) : rules),
