@@ -82,6 +82,12 @@ describe('an event', () => {
     expect([theirs.heartbeats, theirs.result, ours.result]).toEqual([[], undefined, 'CONTINUE']);
   });
 
+  test('for an imported group is served at once, without a look at the group', async () => {
+    const { fleet, instance } = fleetOf(0, true);
+    await fleet.send(lifecycleEvent(fleet.drain(instance, { lost: true })));
+    expect([fleet.aws.actions, fleet.errors]).toEqual([['states:StartExecution'], []]);
+  });
+
   test.each([false, true])('for the old group of a replacement is served too (lost: %s)', async (lost) => {
     const { fleet, hooks } = fleetOf();
     await fleet.sweep();

@@ -1,5 +1,6 @@
 /** What a call makes of a reader that gives no fact for some instances. */
 import { Evidence } from '../../lambda/policy/evidence';
+import { FactReader } from '../../lambda/policy/fact-reader';
 import { RecentValues } from '../../lambda/policy/memory';
 import { Store } from '../../lambda/signals/reader';
 
@@ -31,4 +32,21 @@ test('an instance that a reader skips has not had its turn, and comes first in t
   const { evidence, turns } = await examined();
   evidence.recordTurns(false);
   expect(turns.stalestFirst(IDS)).toEqual(['i-skipped', 'i-read', 'i-failed']);
+});
+
+test('a fact or a skip that comes after the call has ended changes nothing', async () => {
+  const call = new AbortController();
+  const context: any = { abortSignal: call.signal, failed: jest.fn() };
+  const reader = new FactReader({ kind: 'spot' }, true, async (_signal, { put, skip }) => {
+    put('i-early', 1);
+    call.abort();
+    put('i-late', 0);
+    skip(['i-skipped']);
+  }, context);
+  const onFact = jest.fn();
+  await reader.read(['i-early', 'i-late', 'i-skipped'], { onFact });
+  reader.close();
+  expect(Object.fromEntries(reader.facts))
+    .toEqual({ 'i-early': 1, 'i-late': 'unavailable', 'i-skipped': 'unavailable' });
+  expect(onFact.mock.calls).toEqual([['i-early', 1]]);
 });
